@@ -1,0 +1,1 @@
+"""Reads solution notebooks, builds the student edition, and audits the checks."""

@@ -1,0 +1,84 @@
+"""Runs a solution notebook far enough to have its exercises, and makes its record."""
+
+import ast
+import linecache
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager, redirect_stdout
+from dataclasses import dataclass
+from io import StringIO
+from pathlib import Path
+from typing import Any
+
+from msgspec.structs import replace
+
+from tensorschool import notebooks, sources
+from tensorschool.authoring.exercises import DECLARED, Exercise
+from tensorschool.authoring.labels import HIDDEN, SOLUTION
+from tensorschool.checking import state
+from tensorschool.checking.model import Check
+from tensorschool.checking.records import Record, digest
+from tensorschool.errors import Refusal
+
+
+@dataclass(frozen=True)
+class Solution:
+    path: Path
+    exercises: dict[str, Exercise]
+
+    def record(self, checks: dict[str, Check] | None = None) -> Record:
+        cells = [c for c in notebooks.cells_of(notebooks.read(self.path)) if c.kind == "code"]
+        given = [c for c in cells if HIDDEN not in c.source and SOLUTION not in c.source]
+        return Record(
+            self.path.stem,
+            notebooks.title_of(self.path),
+            checks or {name: exercise.check() for name, exercise in self.exercises.items()},
+            tuple(digest(cell.source) for cell in given),
+            stamp(self.path),
+        )
+
+
+def stamp(path: Path) -> str:
+    cells = notebooks.cells_of(notebooks.read(path))
+    return digest("\n".join(cell.source for cell in cells if cell.kind == "code"))
+
+
+def run(source: str, filename: str, namespace: dict[str, Any]) -> None:
+    """Runs code as a kernel does: by statement, and with its lines at hand for tracebacks."""
+    python = sources.analyse(source).python
+    linecache.cache[filename] = (len(python), None, python.splitlines(True), filename)
+    for statement in ast.parse(python, filename).body:
+        exec(compile(ast.Module([statement], []), filename, "exec"), namespace)
+
+
+@contextmanager
+def quietly() -> Iterator[None]:
+    with state.undisturbed(), redirect_stdout(StringIO()):
+        os.environ.setdefault("MPLBACKEND", "agg")
+        yield
+
+
+def load(path: Path, starters: dict[str, str]) -> Solution:
+    """Skips the cells that no exercise depends on. `starters` is the edition's code by cell id."""
+    cells = [cell for cell in notebooks.cells_of(notebooks.read(path)) if cell.kind == "code"]
+    wanted = [i for i, cell in enumerate(cells) if HIDDEN in cell.source or SOLUTION in cell.source]
+    needed = sources.needed([cell.source for cell in cells], wanted)
+    namespace: dict[str, Any] = {"__name__": "__main__", DECLARED: {}}
+    with quietly():
+        for index, cell in enumerate(cells):
+            source = cell.source if index in needed else sources.imports_of(cell.source)
+            try:
+                run(source, f"<{path.stem}, code cell {index + 1}>", namespace)
+            except Exception as error:
+                said = f"{type(error).__name__}: {error}".partition("\n")[0]
+                raise Refusal(f"{path}: code cell {index + 1} raised {said}") from error
+            namespace |= dict.fromkeys(["check", "hint", "progress"], lambda *names: None)
+    exercises: dict[str, Exercise] = namespace[DECLARED]
+    for name in (name for cell in cells for name in cell.checks):
+        if name not in exercises:
+            raise Refusal(f"{path}: `{name}` is checked but not declared. Is this a solution?")
+    for name, exercise in exercises.items():
+        if name not in starters:
+            raise Refusal(f"{path}: `{name}` has no answer cell with a solution region.")
+        exercise.task = replace(exercise.task, starter=starters[name])
+    return Solution(path, exercises)

@@ -1,0 +1,78 @@
+"""The simulated device's name, and the mark that says a tensor lives there.
+
+A simulated tensor is an ordinary CPU tensor whose storage carries a mark. Views, parameters and
+`.data` therefore follow by themselves, and autograd and every CPU kernel work unchanged.
+"""
+
+from collections.abc import Iterator
+from typing import Any, Self
+
+import torch
+from torch._C import _functorch
+
+
+class _DeviceType(str):
+    """Also equals "cuda", so that code which branches on it earns the marks it would on CUDA."""
+
+    __hash__ = str.__hash__
+
+    def __eq__(self, other: object) -> bool:
+        return other in ("simulated", "cuda") if type(other) is str else self is other
+
+    def __ne__(self, other: object) -> bool:
+        return not self == other
+
+
+class SimulatedDevice(str):
+    """Stands in for a `torch.device`.
+
+    It is a string because torch takes one wherever it takes a device. A real device type would
+    have to be registered for good, and would displace the machine's own `torch.accelerator`.
+    """
+
+    type = _DeviceType("simulated")
+    index = 0  # type: ignore[assignment]
+    as_default = 0  # how many `with device:` blocks, or `set_default_device` calls, are open
+
+    def __repr__(self) -> str:
+        return "device(type='simulated', index=0)"
+
+    def __enter__(self) -> Self:
+        self.as_default += 1
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.as_default -= 1
+
+
+SIMULATED = SimulatedDevice("simulated:0")
+
+
+def names_simulated(device: object) -> bool:
+    if isinstance(device, str | torch.device):
+        return str(device).startswith(("simulated", "cuda"))
+    return type(device) is int
+
+
+def storage_of(tensor: torch.Tensor) -> Any:
+    while _functorch.is_functorch_wrapped_tensor(tensor):
+        tensor = _functorch.get_unwrapped(tensor)
+    # A sparse tensor has no storage of its own, so it carries the mark itself.
+    return tensor.untyped_storage() if tensor.layout is torch.strided else tensor
+
+
+def is_simulated(tensor: torch.Tensor) -> bool:
+    return hasattr(storage_of(tensor), "simulated")
+
+
+def mark(tensor: torch.Tensor) -> torch.Tensor:
+    storage_of(tensor).simulated = True
+    return tensor
+
+
+def tensors_in(values: Any) -> Iterator[torch.Tensor]:
+    for value in values:
+        if isinstance(value, torch.Tensor):
+            yield value
+        elif isinstance(value, list | tuple):
+            yield from tensors_in(value)

@@ -1,0 +1,129 @@
+"""Plain data that stands for Python values: inert, typed and safe to read from anyone."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from math import prod
+from typing import Any, TypeAlias
+
+import numpy as np
+from msgspec import Struct
+from numpy.typing import NDArray
+
+Numbers: TypeAlias = NDArray[Any]
+
+NUMPY_DTYPES = frozenset(
+    ["bool", "float16", "float32", "float64", "complex64", "complex128"]
+    + [f"{kind}{bits}" for kind in ("int", "uint") for bits in (8, 16, 32, 64)]
+)
+QUANTILES = 1024
+
+
+class Data(Struct, frozen=True, omit_defaults=True):
+    """Base of everything that is stored in a record or crosses a process boundary."""
+
+
+class Array(Data, frozen=True, tag=True):
+    """A tensor or an ndarray. `data` is row-major, whatever `strides` says."""
+
+    dtype: str
+    shape: tuple[int, ...]
+    data: bytes
+    numpy: bool = False
+    on_device: bool = False
+    requires_grad: bool = False
+    grad: Array | None = None
+    strides: tuple[int, ...] = ()  # in elements; empty when contiguous
+    offset: int = 0
+    shares: tuple[str, ...] = ()  # the arguments whose memory it uses
+    same_as: str = ""  # the argument that it is
+
+    def __post_init__(self) -> None:
+        _ = self.numbers  # refuses data that does not fill the shape
+        if min(self.shape, default=0) < 0:
+            raise ValueError("negative size")
+
+    @property
+    def numbers(self) -> Numbers:
+        stored = self.dtype if self.dtype in NUMPY_DTYPES else "float32"
+        return np.frombuffer(self.data, stored).reshape(self.shape)
+
+
+class Sketch(Data, frozen=True):
+    """Evenly spaced quantiles of `count` independent draws."""
+
+    count: int
+    data: bytes
+
+    def __post_init__(self) -> None:
+        if self.count < 1 or len(self.data) != 4 * QUANTILES:
+            raise ValueError("not a sketch")
+
+    @property
+    def quantiles(self) -> Numbers:
+        return np.frombuffer(self.data, "float32")
+
+
+class Draws(Data, frozen=True, tag=True):
+    """A random tensor, of which only the distribution matters."""
+
+    dtype: str
+    shape: tuple[int, ...]
+    numpy: bool
+    on_device: bool
+    sketches: dict[str, Sketch]
+
+
+class Items(Data, frozen=True, tag=True):
+    items: tuple[Value, ...]
+    is_list: bool = False
+
+
+class Fields(Data, frozen=True, tag=True):
+    fields: dict[str, Value]
+
+
+class Other(Data, frozen=True, tag=True):
+    """Anything else, known only by a description such as `torch.int8` or `a set`."""
+
+    text: str
+
+
+Value: TypeAlias = None | bool | int | float | str | Array | Draws | Items | Fields | Other
+
+# As an input, the device of the current trial. As a result, the GPU or its stand-in.
+DEVICE = Other("the device")
+CPU = Other("the CPU")
+
+
+def arrays(value: Value) -> Iterator[Array]:
+    if isinstance(value, Array):
+        yield value
+    elif isinstance(value, Items | Fields):
+        for part in value.items if isinstance(value, Items) else value.fields.values():
+            yield from arrays(part)
+
+
+def size(value: Value) -> int:
+    return sum(prod(array.shape) for array in arrays(value))
+
+
+def describe(value: Value) -> str:
+    """A noun phrase for a value, to stand in a sentence."""
+    match value:
+        case Array() | Draws():
+            return f"{'a NumPy array' if value.numpy else 'a tensor'} of shape {value.shape}"
+        case Items():
+            return f"a {'list' if value.is_list else 'tuple'} of {len(value.items)}"
+        case Fields():
+            return "a dict"
+        case Other():
+            return value.text
+        case None | bool():
+            return f"`{value}`"
+        case str():
+            return f"the string {value[:80]!r}"
+        case float():
+            return f"the Python float {value:.6g}"
+        case _:
+            return f"the Python int {value}"

@@ -1,0 +1,106 @@
+"""Verdicts, hints and progress, as the learner sees them."""
+
+from textwrap import indent
+
+from markupsafe import Markup
+
+from tensorschool.checking.model import Evidence, Status, Verdict
+from tensorschool.checking.values import Array
+from tensorschool.display.drawing import draw
+from tensorschool.display.picture import (
+    BLUE,
+    GREEN,
+    GREY,
+    ORANGE,
+    Picture,
+    box,
+    code,
+    element,
+    prose,
+    side_by_side,
+)
+
+LOOKS: dict[Status, tuple[str, str, str]] = {
+    "passed": ("✓", "passed", GREEN),
+    "failed": ("✗", "failed", ORANGE),
+    "unattempted": ("○", "not attempted", GREY),
+}
+
+
+def _line(text: str, style: str = "") -> Picture:
+    return Picture(text, element("div", style, prose(text)))
+
+
+def _boxed(colour: str, heading: str, parts: list[Picture]) -> Picture:
+    text = "\n".join([heading, *(indent(part.text, "  ") for part in parts)])
+    title = element("div", "font-weight:700", heading)
+    return Picture(text, box(colour, title, *(part.html for part in parts)))
+
+
+def _caption(text: str) -> Picture:
+    return _line(text, "opacity:.75;font-size:12px;margin-top:8px")
+
+
+def _evidence(evidence: Evidence) -> list[Picture]:
+    parts = []
+    if evidence.arguments:
+        inputs = []
+        for name, value in evidence.arguments.items():
+            layout = (
+                f" (strides {value.strides})" if isinstance(value, Array) and value.strides else ""
+            )
+            inputs.append(draw(name + layout, value))
+        parts += [_caption("The smallest input on which it goes wrong:"), side_by_side(inputs)]
+    if evidence.expected is not None:
+        marks = evidence.wrong.numbers if evidence.wrong else None
+        marked = ", with the differences marked" if marks is not None and marks.any() else ""
+        pair = [draw("expected", evidence.expected, marks), draw("yours", evidence.actual, marks)]
+        parts += [_caption(f"Comparing {evidence.subject}{marked}:"), side_by_side(pair)]
+    elif evidence.actual is not None:
+        parts.append(side_by_side([draw(evidence.subject.replace("`", ""), evidence.actual)]))
+    if evidence.printed:
+        parts += [_caption("Your code printed:"), Picture(evidence.printed, code(evidence.printed))]
+    return parts
+
+
+def picture(verdict: Verdict, offer_hint: bool = False) -> Picture:
+    symbol, word, colour = LOOKS[verdict.status]
+    parts = [_line(verdict.message), *(_line(text, "opacity:.85") for text in verdict.details)]
+    if verdict.line and verdict.line.text:
+        line = f"line {verdict.line.number}:  {verdict.line.text}"
+        parts.append(Picture(line, code(line)))
+    if verdict.evidence:
+        parts += _evidence(verdict.evidence)
+    if offer_hint and verdict.status == "failed":
+        parts.append(_caption(f'Stuck? Run `hint("{verdict.exercise}")` in a new cell.'))
+    return _boxed(colour, f"{symbol} {verdict.exercise}: {word}", parts)
+
+
+def notice(heading: str, text: str) -> Picture:
+    return _boxed(ORANGE, heading, [_line(text)])
+
+
+def hints(name: str, given: tuple[str, ...], total: int) -> Picture:
+    parts = [_line(f"{number}. {text}") for number, text in enumerate(given, 1)]
+    more = "Run this again for another." if len(given) < total else "There are no more hints."
+    return _boxed(BLUE, f"Hints for {name}", [*parts, _caption(more)])
+
+
+def progress(title: str, statuses: dict[str, Status], next_lesson: str) -> Picture:
+    chips = []
+    for name, status in statuses.items():
+        symbol, _, colour = LOOKS[status]
+        style = f"background:rgba({colour},.2);border-radius:10px;padding:1px 9px"
+        chips.append(Picture(f"{symbol} {name}", element("span", style, f"{symbol} {name}")))
+    style = "display:flex;flex-wrap:wrap;gap:5px;margin:6px 0"
+    row = element("div", style, Markup("").join(chip.html for chip in chips))
+    left = [name for name, status in statuses.items() if status != "passed"]
+    if left:
+        following = f"Next: `{left[0]}`."
+    else:
+        following = f"All done here. Next: {next_lesson or 'the link at the foot of this page'}."
+    return _boxed(
+        BLUE if left else GREEN,
+        f"{title}: {len(statuses) - len(left)} of {len(statuses)} passed",
+        [Picture("\n".join(chip.text for chip in chips), row), _line(following)],
+    )
