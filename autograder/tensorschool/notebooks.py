@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from tensorschool.checking.records import digest
 from tensorschool.errors import Refusal
 
 MOST_MEGABYTES = 50
@@ -25,6 +26,10 @@ class Cell:
     def checks(self) -> list[str]:
         """The exercises that this cell checks."""
         return _CHECK.findall(self.source) if self.kind == "code" else []
+
+    @property
+    def defined_functions(self) -> list[str]:
+        return re.findall(r"^(?:def|class) +(\w+)", self.source, re.MULTILINE)
 
 
 def parse(content: bytes, name: str, megabytes: float = MOST_MEGABYTES) -> dict[str, Any]:
@@ -70,6 +75,16 @@ def cells_of(notebook: dict[str, Any]) -> list[Cell]:
         )
         for cell in notebook["cells"]
     ]
+
+
+def answer_ids(edition: dict[str, Any]) -> list[str]:
+    labels = ((cell["id"], cell["metadata"].get("nbgrader", {})) for cell in edition["cells"])
+    return [cell_id for cell_id, label in labels if label.get("solution")]
+
+
+def stamp(path: Path) -> str:
+    """A digest of a notebook's code."""
+    return digest("\n".join(cell.source for cell in cells_of(read(path)) if cell.kind == "code"))
 
 
 def title_of(path: Path) -> str:

@@ -1,12 +1,14 @@
 """What a cell's code defines and what it depends on."""
 
 import ast
+import linecache
 import re
 import symtable
 import warnings
 from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import lru_cache
+from types import CodeType
 
 # Their bodies are ordinary code, whose definitions the notebook goes on to use.
 _WRAPPING_MAGIC = re.compile(r"\A\s*%%(time|capture|prun)\b.*")
@@ -63,10 +65,10 @@ def _globals_read(table: symtable.SymbolTable) -> set[str]:
     return names.union(*map(_globals_read, table.get_children()))
 
 
-def needed(sources: list[str], wanted: Iterable[int]) -> set[int]:
-    """The wanted cells, and every cell that could define or change something that they read.
+def trimmed(sources: list[str], wanted: Iterable[int]) -> list[str]:
+    """Each cell's source if the wanted cells depend on it, and else just the imports they use.
 
-    Imports are not followed: whoever runs these cells runs all the import statements too.
+    A cell counts if it so much as mentions a variable that they read, since it might change it.
     """
     codes = [analyse(source) for source in sources]
     variables = frozenset().union(*(code.defines - code.imports for code in codes))
@@ -75,16 +77,32 @@ def needed(sources: list[str], wanted: Iterable[int]) -> set[int]:
     fresh = set(wanted)
     while fresh:
         chosen |= fresh
-        if any(codes[index].reads & _REFLECTION for index in fresh):
-            return set(range(len(codes)))
-        names.update(*(codes[index].reads & variables for index in fresh))
-        touching = (i for i, code in enumerate(codes) if names & (code.defines | code.reads))
-        fresh = set(touching) - chosen
-    return chosen
+        names.update(*(codes[index].reads for index in fresh))
+        if names & _REFLECTION:
+            return sources
+        used = names & variables
+        fresh = {i for i, code in enumerate(codes) if used & (code.defines | code.reads)} - chosen
+    return [
+        source if index in chosen else _imports(codes[index], frozenset(names))
+        for index, source in enumerate(sources)
+    ]
 
 
-def imports_of(source: str) -> str:
-    code = analyse(source)
-    statements = ast.parse(code.python).body if code.imports else []
-    kept = [node for node in statements if isinstance(node, ast.Import | ast.ImportFrom)]
-    return "\n".join(map(ast.unparse, kept))
+@lru_cache(maxsize=4096)
+def _imports(code: Code, names: frozenset[str]) -> str:
+    kept = []
+    for node in ast.parse(code.python).body if code.valid and "import" in code.python else []:
+        if isinstance(node, ast.Import | ast.ImportFrom):
+            node.names = [
+                a for a in node.names if (a.asname or a.name).split(".")[0] in {*names, "*"}
+            ]
+            kept += [ast.unparse(node)] if node.names else []
+    return "\n".join(kept)
+
+
+def statements(source: str, filename: str) -> list[CodeType]:
+    """Compiled one by one as a kernel does, with the lines at hand for tracebacks."""
+    python = analyse(source).python
+    linecache.cache[filename] = (len(python), None, python.splitlines(True), filename)
+    body = ast.parse(python, filename).body
+    return [compile(ast.Module([statement], []), filename, "exec") for statement in body]

@@ -145,10 +145,9 @@ def _starter(check: Check, cells: list[notebooks.Cell]) -> Iterator[str]:
     namespace: dict[str, Any] = {"__name__": "__main__"}
     code = [cell for cell in cells if cell.kind == "code"]
     place = next(index for index, cell in enumerate(code) if cell.id == name)
-    needed = sources.needed([cell.source for cell in code[: place + 1]], [place])
-    for index, cell in enumerate(code[:place]):
+    needed = sources.trimmed([cell.source for cell in code[: place + 1]], [place])
+    for index, source in enumerate(needed[:place]):
         with suppress(Exception), solutions.quietly():
-            source = cell.source if index in needed else sources.imports_of(cell.source)
             solutions.run(source, f"<edition, code cell {index + 1}>", namespace)
     try:
         solutions.run(check.task.starter, "<starter>", namespace)

@@ -1,7 +1,5 @@
 """Runs a solution notebook far enough to have its exercises, and makes its record."""
 
-import ast
-import linecache
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager, redirect_stdout
@@ -34,21 +32,13 @@ class Solution:
             notebooks.title_of(self.path),
             checks or {name: exercise.check() for name, exercise in self.exercises.items()},
             tuple(digest(cell.source) for cell in given),
-            stamp(self.path),
+            notebooks.stamp(self.path),
         )
 
 
-def stamp(path: Path) -> str:
-    cells = notebooks.cells_of(notebooks.read(path))
-    return digest("\n".join(cell.source for cell in cells if cell.kind == "code"))
-
-
 def run(source: str, filename: str, namespace: dict[str, Any]) -> None:
-    """Runs code as a kernel does: by statement, and with its lines at hand for tracebacks."""
-    python = sources.analyse(source).python
-    linecache.cache[filename] = (len(python), None, python.splitlines(True), filename)
-    for statement in ast.parse(python, filename).body:
-        exec(compile(ast.Module([statement], []), filename, "exec"), namespace)
+    for statement in sources.statements(source, filename):
+        exec(statement, namespace)
 
 
 @contextmanager
@@ -62,11 +52,10 @@ def load(path: Path, starters: dict[str, str]) -> Solution:
     """Skips the cells that no exercise depends on. `starters` is the edition's code by cell id."""
     cells = [cell for cell in notebooks.cells_of(notebooks.read(path)) if cell.kind == "code"]
     wanted = [i for i, cell in enumerate(cells) if HIDDEN in cell.source or SOLUTION in cell.source]
-    needed = sources.needed([cell.source for cell in cells], wanted)
+    needed = sources.trimmed([cell.source for cell in cells], wanted)
     namespace: dict[str, Any] = {"__name__": "__main__", DECLARED: {}}
     with quietly():
-        for index, cell in enumerate(cells):
-            source = cell.source if index in needed else sources.imports_of(cell.source)
+        for index, source in enumerate(needed):
             try:
                 run(source, f"<{path.stem}, code cell {index + 1}>", namespace)
             except Exception as error:

@@ -27,7 +27,8 @@ _PRECISIONS = (
 def _generators() -> list[torch.Generator]:
     on_cuda = []
     if torch.cuda.is_available():
-        on_cuda.append(torch.cuda.default_generators[torch.cuda.current_device()])
+        index = torch.cuda.current_device()  # starts CUDA, which makes the generators
+        on_cuda.append(torch.cuda.default_generators[index])
     return [torch.default_generator, simulated_cuda.default_generator, *on_cuda]
 
 

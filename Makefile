@@ -1,0 +1,40 @@
+PYTHON ?= python3
+BIN := .venv/bin
+READY := .venv/ready
+CHAPTER ?= 02-dimensions
+
+.PHONY: lab demo test test-browser test-cuda lint notebooks bench
+
+lab: $(READY)
+	$(BIN)/tensorschool start my-course $(LAB_OPTIONS)
+
+demo: $(READY)
+	$(BIN)/python -m tensorschool.classroom.demo $(CHAPTER)
+
+test: $(READY)
+	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses=auto --maxprocesses=8 --dist=worksteal
+
+test-browser: $(READY)
+	$(BIN)/pytest -m browser
+
+test-cuda: $(READY)
+	$(BIN)/python -c "import sys, torch; torch.cuda.is_available() or sys.exit('No CUDA GPU is usable here.')"
+	$(BIN)/pytest autograder/tests/test_devices.py autograder/tests/test_kinds.py
+	$(BIN)/tensorschool audit
+
+lint: $(READY)
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+
+notebooks: $(READY)
+	$(BIN)/python -m tensorschool.authoring $(ONLY)
+
+bench: $(READY)
+	$(BIN)/python autograder/benchmarks/bench.py $(ONLY)
+
+$(READY): pyproject.toml constraints.txt
+	@$(PYTHON) -c "import sys; sys.version_info >= (3, 11) or sys.exit('Python 3.11 or later is needed. Try: make PYTHON=python3.12')"
+	$(PYTHON) -m venv .venv
+	$(BIN)/python -m pip install --quiet --constraint constraints.txt --editable ".[dev]"
+	touch $@

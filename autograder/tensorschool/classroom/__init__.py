@@ -1,0 +1,1 @@
+"""Setting up a course, rosters, LMS files, deadlines and the class report."""

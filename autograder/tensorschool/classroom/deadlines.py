@@ -1,0 +1,67 @@
+"""Deadlines and extensions, given in the course's time zone and stored in the gradebook."""
+
+from datetime import UTC, datetime, time, timedelta
+
+from nbgrader import api
+
+from tensorschool.errors import Refusal
+from tensorschool.grading import lateness
+from tensorschool.grading.course import Course
+
+
+def set_deadline(course: Course, chapter: str, when: str, student: str = "") -> str:
+    """With a student, this is their extension. `none` takes either away."""
+    course.lessons(chapter)
+    due = None if when.lower() == "none" else _in_utc(course, when)
+    with course.gradebook() as gradebook:
+        assignment = gradebook.find_assignment(chapter)
+        if not student:
+            if due is None:  # nbgrader cannot add an extension to no deadline
+                for submission in assignment.submissions:
+                    submission.extension = None
+            assignment.duedate = due
+        elif assignment.duedate is None:
+            raise Refusal(f"{chapter} has no deadline to extend. Set one for the class first.")
+        elif due and due < assignment.duedate:
+            raise Refusal(
+                f"That is before the class's deadline, {shown(course, assignment.duedate)}."
+            )
+        else:
+            if student in course.students("submitted", chapter):
+                gradebook.update_or_create_student(student)
+            try:
+                submission = gradebook.update_or_create_submission(chapter, student)
+            except api.MissingEntry:
+                raise Refusal(
+                    f"{student} is not in the gradebook. Add them with `roster`."
+                ) from None
+            submission.extension = due - assignment.duedate if due else None
+        gradebook.db.commit()
+        lateness.settle(course, gradebook, chapter)
+        due = due or assignment.duedate
+    if due is None:
+        return f"{chapter} has no deadline."
+    percent = course.settings.late_percent_per_day
+    policy = f"Each day late costs {percent:g}%." if percent else "Lateness is listed, and is free."
+    return f"{chapter} is due{f' for {student}' * bool(student)} on {shown(course, due)}. {policy}"
+
+
+def shown(course: Course, utc: datetime) -> str:
+    local = utc.replace(tzinfo=UTC).astimezone(course.timezone)
+    return f"{local:%a %d %b %Y at %H:%M} {course.timezone}"
+
+
+def _in_utc(course: Course, text: str) -> datetime:
+    """nbgrader keeps times in UTC, without a zone. A deadline includes all of its last minute."""
+    try:
+        when = datetime.fromisoformat(text)
+    except ValueError:
+        raise Refusal(f"Cannot read {text!r} as a time. Write it like 2027-03-12 17:00.") from None
+    if ":" not in text:
+        when = datetime.combine(when, time(23, 59))
+    if when.tzinfo is None:
+        when = when.replace(tzinfo=course.timezone)
+        if when.utcoffset() != when.replace(fold=1).utcoffset():
+            raise Refusal(f"The clocks change at {text} in {course.timezone}. Choose another time.")
+    grace = timedelta(seconds=0 if when.second else 59)
+    return when.astimezone(UTC).replace(tzinfo=None) + grace

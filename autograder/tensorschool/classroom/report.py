@@ -1,0 +1,129 @@
+"""`tensorschool report`: one page on how the class did, and on what to teach again."""
+
+from collections import Counter, defaultdict
+from dataclasses import dataclass, field
+from statistics import median
+
+from nbgrader import api
+
+from tensorschool import notebooks
+from tensorschool.classroom import deadlines
+from tensorschool.classroom.people import Roster
+from tensorschool.display.pages import render
+from tensorschool.errors import Refusal
+from tensorschool.grading import gradesheet, lateness, results
+from tensorschool.grading.course import Course
+
+MOST_MISTAKES = 10
+_BANDS = 10
+_NOTE_HEADINGS = {
+    "unclear": "Unclear submissions",
+    "unreadable": "Missing or unreadable",
+    "visible only": "Passed the visible cases only",
+    "limit": "Hit a limit",
+    "repaired": "Repaired",
+}
+
+
+@dataclass
+class Exercise:
+    name: str
+    lesson: str
+    section: str  # the heading under which it is taught
+    statuses: Counter[str] = field(default_factory=Counter)
+
+
+@dataclass
+class Chapter:
+    name: str
+    due: str
+    possible: float
+    scores: dict[str, float]
+    exercises: dict[str, Exercise]
+    causes: dict[tuple[str, str], list[str]] = field(default_factory=lambda: defaultdict(list))
+    lists: dict[str, list[tuple[str, str]]] = field(default_factory=lambda: defaultdict(list))
+
+    @property
+    def median(self) -> float:
+        return median(self.scores.values())
+
+    @property
+    def bands(self) -> list[int]:
+        shares = (score / self.possible for score in self.scores.values())
+        counts = Counter(min(_BANDS - 1, max(0, int(share * _BANDS + 1e-9))) for share in shares)
+        return [counts[band] for band in range(_BANDS)]
+
+    @property
+    def mistakes(self) -> list[tuple[Exercise, str, list[str]]]:
+        ranked = sorted(self.causes.items(), key=lambda item: -len(item[1]))[:MOST_MISTAKES]
+        return [(self.exercises[name], cause, students) for (name, cause), students in ranked]
+
+
+def report(course: Course, chapter: str = "") -> str:
+    """On one chapter, or on all that have been graded."""
+    names = (
+        [chapter] if chapter else [c for c in course.chapters() if course.students("autograded", c)]
+    )
+    with course.gradebook() as gradebook:
+        roster = Roster(gradebook)
+        chapters = [_chapter(course, gradebook, roster, name) for name in names]
+    if not any(one.scores for one in chapters):
+        raise Refusal("Nothing has been graded yet. Run `tensorschool grade` first.")
+    return render(
+        "report.html",
+        course=course.directory.course_id,
+        chapters=[one for one in chapters if one.scores],
+        name_of=roster.name,
+        headings=[
+            "Not handed in",
+            "Not graded yet",
+            "Awaiting marking",
+            "Late",
+            *_NOTE_HEADINGS.values(),
+        ],
+    )
+
+
+def _exercises(course: Course, chapter: str) -> dict[str, Exercise]:
+    exercises: dict[str, Exercise] = {}
+    for path in course.lessons(chapter):
+        lesson, section = notebooks.title_of(path), ""
+        for cell in notebooks.cells_of(notebooks.read(path)):
+            if cell.kind == "markdown":
+                headings = [line[3:] for line in cell.source.splitlines() if line.startswith("## ")]
+                section = headings[-1] if headings else section
+            exercises |= {name: Exercise(name, lesson, section) for name in cell.checks}
+    return exercises
+
+
+def _chapter(course: Course, gradebook: api.Gradebook, roster: Roster, name: str) -> Chapter:
+    exercises = _exercises(course, name)
+    lateness.settle(course, gradebook, name)
+    marks, due = gradesheet.read(gradebook, name), gradebook.find_assignment(name).duedate
+    chapter = Chapter(
+        name,
+        deadlines.shown(course, due) if due else "",
+        sum(sum(cells.values()) for cells in gradesheet.points(gradebook, name).values()),
+        {student: gradesheet.total(lessons) for student, lessons in marks.items()},
+        exercises,
+    )
+    submitted, lists = set(course.students("submitted", name)), chapter.lists
+    lists["Not handed in"] = [
+        (s, "") for s in sorted(roster.students.keys() - submitted - marks.keys())
+    ]
+    lists["Not graded yet"] = [(student, "") for student in sorted(submitted - marks.keys())]
+    for student, days in sorted(lateness.days_late(course, gradebook, name).items()):
+        lists["Late"].append((student, f"{days} day{'s' * (days > 1)}"))
+    for student, lessons in marks.items():
+        if awaiting := [lesson for lesson, its in lessons.items() if its.awaiting]:
+            lists["Awaiting marking"].append((student, ", ".join(awaiting)))
+        stored = results.read(course.folder("autograded", name, student))
+        for lesson, result in stored.lessons.items() if stored else []:
+            for note in result.notes:
+                lists[_NOTE_HEADINGS[note.kind]].append((student, f"{lesson}: {note.text}"))
+            for exercise in filter(exercises.__contains__, result.marks):
+                mark = result.marks[exercise]
+                exercises[exercise].statuses[mark.status] += 1
+                if mark.status == "failed":
+                    chapter.causes[exercise, mark.cause].append(student)
+    return chapter

@@ -1,0 +1,42 @@
+"""Where the course's own files are, and how a folder is replaced without half-written states."""
+
+import shutil
+from collections.abc import Mapping
+from pathlib import Path
+
+
+def shipped_edition() -> Path:
+    """Inside the package when it came from a wheel, and beside it in a checkout."""
+    package = Path(__file__).parent
+    return (
+        package / "notebooks"
+        if (package / "notebooks").exists()
+        else package.parents[1] / "notebooks"
+    )
+
+
+def replace_folder(folder: Path, files: Mapping[str, bytes]) -> None:
+    """Whenever this is killed, the folder is whole or absent."""
+    draft, old = (folder.with_name(f".{folder.name}.{state}") for state in ("new", "old"))
+    for leftover in (draft, old):
+        shutil.rmtree(leftover, ignore_errors=True)
+    draft.mkdir(parents=True)
+    for name, content in files.items():
+        (draft / name).parent.mkdir(parents=True, exist_ok=True)
+        (draft / name).write_bytes(content)
+    if folder.exists():
+        folder.rename(old)
+    draft.rename(folder)
+    shutil.rmtree(old, ignore_errors=True)
+
+
+def copy_missing(source: Path, target: Path) -> list[Path]:
+    """Copies the files that `target` lacks, and returns them. Nothing is overwritten."""
+    copied = []
+    for path in sorted(source.rglob("*")):
+        relative = path.relative_to(source)
+        hidden = any(part.startswith(".") for part in relative.parts)
+        if path.is_file() and not hidden and not (target / relative).exists():
+            (target / relative).parent.mkdir(parents=True, exist_ok=True)
+            copied.append(Path(shutil.copyfile(path, target / relative)))
+    return copied

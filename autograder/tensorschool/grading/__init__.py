@@ -1,0 +1,1 @@
+"""Repairs a submission, runs it in isolation, and records the scores."""

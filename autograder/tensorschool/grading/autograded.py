@@ -1,0 +1,63 @@
+"""The notebook that Formgrader and feedback show: the lesson, the student's work, our verdicts."""
+
+import html
+from typing import Any
+
+import msgspec
+
+from tensorschool.checking.model import Verdict
+from tensorschool.display import verdicts as pictures
+from tensorschool.grading.repair import Repaired
+
+OWN = "own-"  # begins the id of a cell that the student added
+_LONGEST_SHOWN = 100_000
+
+
+def _inert(text: str) -> str:
+    """Markdown that shows the text as it is. Formgrader would run a student's own markup.
+
+    Every sign becomes a character reference, so no Markdown or MathJax rule can match either.
+    """
+    coded = "".join(c if c.isalnum() or c in " ,.'" else f"&#{ord(c)};" for c in text)
+    return f'<pre style="white-space:pre-wrap;word-break:normal;font:inherit">{coded}</pre>'
+
+
+def as_typed(inert: str) -> str:
+    return html.unescape(inert.partition(">")[2].removesuffix("</pre>"))
+
+
+def autograded_notebook(
+    edition: dict[str, Any], repaired: Repaired, verdicts: dict[str, Verdict]
+) -> bytes:
+    """Nothing of the student's file is kept but the text of its cells."""
+    master = {cell["id"]: cell for cell in edition["cells"]}
+    cells = []
+    if repaired.notes:
+        text = "\n".join(["Notes from grading:", *(f"- {note.text}" for note in repaired.notes)])
+        cells.append(_cell("markdown", _inert(text), "grading-notes"))
+    for number, cell in enumerate(repaired.cells):
+        theirs = not cell.id or cell.id in repaired.answered
+        source = cell.source[:_LONGEST_SHOWN]
+        source = _inert(source) if theirs and cell.kind != "code" else source
+        stored = master.get(cell.id) or _cell(cell.kind, "", f"{OWN}{number}")
+        cells.append(stored | {"source": source})
+        if cell.id.startswith("check_") and (verdict := verdicts.get(cell.checks[0])):
+            cells[-1]["outputs"] = _outputs(verdict)
+    return msgspec.json.encode(edition | {"cells": cells})
+
+
+def _cell(kind: str, source: str, cell_id: str) -> dict[str, Any]:
+    cell = {"cell_type": "markdown", "id": cell_id, "metadata": {}, "source": source}
+    return (
+        cell | {"cell_type": kind, "execution_count": None, "outputs": []}
+        if kind == "code"
+        else cell
+    )
+
+
+def _outputs(verdict: Verdict) -> list[dict[str, Any]]:
+    """A failure carries an error too, since that is how nbgrader's own tools tell one."""
+    shown = pictures.picture(verdict)._repr_mimebundle_()
+    outputs = [{"output_type": "display_data", "data": shown, "metadata": {}}]
+    error = {"output_type": "error", "ename": "CheckFailed", "evalue": "", "traceback": []}
+    return outputs if verdict.status == "passed" else [*outputs, error]

@@ -1,0 +1,100 @@
+"""Writes each student's feedback pages from their autograded notebooks and the gradebook."""
+
+import json
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cache
+from pathlib import PurePosixPath
+from typing import Any
+
+from markupsafe import Markup
+from nbconvert.filters.markdown_mistune import markdown2html_mistune
+
+from tensorschool import notebooks
+from tensorschool.display.pages import render
+from tensorschool.errors import Refusal
+from tensorschool.files import replace_folder
+from tensorschool.grading import gradesheet, lateness, results
+from tensorschool.grading.autograded import OWN, as_typed
+from tensorschool.grading.course import Course
+from tensorschool.grading.grade import chosen_students
+from tensorschool.grading.handed_in import RECEIPTS
+
+# nbgrader's release_feedback needs both, though work from an LMS came with neither.
+_NO_RECEIPTS = dict.fromkeys(RECEIPTS, b"")
+
+
+@dataclass
+class Section:
+    """One exercise or written question."""
+
+    name: str
+    cell: str  # the graded one
+    statement: Markup
+    work: list[str]
+    verdict: Markup | None = None
+
+
+def write_feedback(
+    course: Course,
+    chapter: str,
+    student: str = "*",
+    advance: Callable[[int, int], None] = lambda done, total: None,
+) -> list[str]:
+    titles = {path.stem: notebooks.title_of(path) for path in course.lessons(chapter)}
+    students = chosen_students(course, "autograded", chapter, student)
+    with course.gradebook() as gradebook:
+        lateness.settle(course, gradebook, chapter)
+        sheet, points = gradesheet.read(gradebook, chapter), gradesheet.points(gradebook, chapter)
+        for done, name in enumerate(students, 1):
+            folder = course.folder("autograded", chapter, name)
+            stored = results.read(folder)
+            if stored is None or name not in sheet or stored.lessons.keys() != points.keys():
+                raise Refusal(f"{name} needs grading first: run `tensorschool grade {chapter}`.")
+            files = _NO_RECEIPTS | {p.name: p.read_bytes() for p in folder.glob("*.txt")}
+            for lesson, result in stored.lessons.items():
+                cells = json.loads((folder / f"{lesson}.ipynb").read_bytes())["cells"]
+                page = render(
+                    "feedback.html",
+                    student=name,
+                    chapter=chapter,
+                    title=titles[lesson],
+                    result=result,
+                    marks=sheet[name][lesson],
+                    points=points[lesson],
+                    sections=[s for s in _sections(cells, result) if s.cell in points[lesson]],
+                )
+                files[f"{lesson}.html"] = page.encode()
+                # Fetching looks a page up by the name that the student gave the file.
+                if (stem := PurePosixPath(result.file).stem) and stem not in titles:
+                    files[f"{stem}.html"] = page.encode()
+            replace_folder(course.folder("feedback", chapter, name), files)
+            advance(done, len(students))
+    return students
+
+
+@cache
+def _statement(markdown: str) -> Markup:
+    """The instructor's text from its last heading on."""
+    start = max(markdown.rfind("\n#"), 0)
+    text = markdown[start:].strip()
+    return Markup(markdown2html_mistune(text.partition("\n")[2] if text[:1] == "#" else text))
+
+
+def _sections(cells: list[dict[str, Any]], result: results.LessonResult) -> list[Section]:
+    sections = []
+    statement, work = "", list[str]()
+    for cell in cells:
+        labels, is_code = cell["metadata"].get("nbgrader", {}), cell["cell_type"] == "code"
+        name = cell["id"]
+        if name.startswith(OWN) or labels.get("solution"):
+            typed = not is_code and (name.startswith(OWN) or name in result.answered)
+            work.append(as_typed(cell["source"]) if typed else cell["source"])
+        elif not is_code and name != "grading-notes":
+            statement = cell["source"]
+        if "points" in labels:
+            shown = [Markup(o["data"]["text/html"]) for o in cell.get("outputs", []) if "data" in o]
+            title = name.removeprefix("check_")
+            sections.append(Section(title, name, _statement(statement), work, *shown))
+            work = []
+    return sections

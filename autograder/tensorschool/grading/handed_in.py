@@ -1,0 +1,107 @@
+"""The files of one submission, and which of them is which lesson."""
+
+import os
+from dataclasses import dataclass
+from hashlib import sha256
+from pathlib import Path, PurePosixPath
+
+from tensorschool import notebooks
+from tensorschool.errors import Refusal
+from tensorschool.grading.repair import Repaired, repair
+from tensorschool.grading.results import Note
+from tensorschool.notebooks import Cell
+
+MOST_FILES = 200
+RECEIPTS = ("timestamp.txt", "submission_secret.txt")  # the exchange's, needed for feedback
+
+
+@dataclass(frozen=True)
+class HandedIn:
+    files: dict[str, bytes]  # by relative path
+    notes: list[Note]
+
+    @property
+    def digest(self) -> str:
+        parts = (f"{name!a}{sha256(content).hexdigest()}" for name, content in self.files.items())
+        return sha256("".join(parts).encode()).hexdigest()
+
+    @property
+    def modules(self) -> dict[str, bytes]:
+        """Python files that the notebooks may import."""
+        paths = {PurePosixPath(name): content for name, content in self.files.items()}
+        return {path.name: content for path, content in paths.items() if path.suffix == ".py"}
+
+
+def is_notebook(name: str) -> bool:
+    """Also `lesson.ipynb.json` and `lesson.ipynb.txt`, as browsers save them."""
+    return ".ipynb" in name.lower() or name.lower().endswith(".json")
+
+
+def collect(folder: Path, megabytes: int) -> HandedIn:
+    """Reads what could matter to a grade, shallowest first, and follows no link."""
+    files: dict[str, bytes] = {}
+    notes, room = [], 10 * megabytes * 2**20
+    for parent, folders, names in os.walk(folder):
+        folders[:] = sorted(f for f in folders if not f.startswith((".", "__MACOSX")))
+        for path in (Path(parent, name) for name in sorted(names) if not name.startswith(".")):
+            name = path.relative_to(folder).as_posix().encode(errors="replace").decode()
+            if not (is_notebook(path.name) or path.suffix == ".py" or name in RECEIPTS):
+                continue
+            if path.is_symlink() or not path.is_file():
+                notes.append(Note("unreadable", f"{name} is a link, and links are not followed."))
+            elif path.stat().st_size > megabytes * 2**20:
+                notes.append(Note("unreadable", f"{name} is over the limit of {megabytes} MB."))
+            elif len(files) == MOST_FILES or (room := room - path.stat().st_size) < 0:
+                text = (
+                    f"Only {len(files)} files were read: the submission has too many or too much."
+                )
+                return HandedIn(files, [*notes, Note("unreadable", text)])
+            else:
+                files[name] = path.read_bytes()
+    return HandedIn(files, notes)
+
+
+def readable_notebooks(work: HandedIn, megabytes: int) -> tuple[dict[str, list[Cell]], list[Note]]:
+    found, notes = {}, list(work.notes)
+    for name in filter(is_notebook, work.files):
+        try:
+            found[name] = notebooks.cells_of(notebooks.parse(work.files[name], name, megabytes))
+        except Refusal as refusal:
+            notes.append(Note("unreadable", str(refusal)))
+    return found, notes
+
+
+def best_match(
+    lesson: str, master: list[Cell], answer_ids: list[str], files: dict[str, list[Cell]]
+) -> tuple[str, Repaired] | None:
+    """The file of the right name, unless it holds no work; then the one with the most."""
+    expected = f"{lesson}.ipynb"
+    exercises = {name for cell in master for name in cell.checks}
+    candidates = {
+        name: repair(master, cells, answer_ids)
+        for name, cells in files.items()
+        if name == expected or any(_mentions(cell, exercises) for cell in cells)
+    }
+    if not candidates:
+        return None
+
+    def merit(name: str) -> tuple[bool, int, bool]:
+        work = len(exercises.intersection(candidates[name].answered))
+        return PurePosixPath(name).name == expected and work > 0, work, name == expected
+
+    def answers(repaired: Repaired) -> set[Cell]:
+        return {cell for cell in repaired.cells if cell.id in exercises & {*repaired.answered}}
+
+    chosen = max(candidates, key=merit)
+    repaired = candidates.pop(chosen)
+    if chosen != expected:
+        repaired.note(f"{chosen} was graded as {expected}.")
+    for name, other in candidates.items():
+        if answers(other) - answers(repaired):
+            text = f"{name} holds other answers to this lesson. The grade is for {chosen}."
+            repaired.notes.append(Note("unclear", text))
+    return chosen, repaired
+
+
+def _mentions(cell: Cell, exercises: set[str]) -> bool:
+    return bool(exercises & {cell.grade_id, *cell.checks, *cell.defined_functions})

@@ -1,0 +1,47 @@
+"""What grading leaves beside a student's notebooks, for feedback and the class report."""
+
+from pathlib import Path
+from typing import Literal
+
+import msgspec
+
+from tensorschool.checking.model import Status
+from tensorschool.errors import Refusal
+
+FILE = "results.json"
+
+
+class Note(msgspec.Struct, frozen=True):
+    """`unclear` and `unreadable` flag the notebook for the instructor."""
+
+    kind: Literal["repaired", "unclear", "unreadable", "limit", "visible only"]
+    text: str
+
+
+class Mark(msgspec.Struct, frozen=True):
+    status: Status
+    message: str
+    cause: str
+
+
+class LessonResult(msgspec.Struct, frozen=True):
+    file: str  # as the student named it
+    marks: dict[str, Mark]
+    answered: list[str]  # the ids of answer cells, written ones too, that were filled in
+    notes: list[Note]
+
+
+class Results(msgspec.Struct, frozen=True):
+    format: Literal[1]
+    work: str  # a digest of the submitted files
+    key: str  # a digest of the checks and limits
+    lessons: dict[str, LessonResult]
+
+
+def read(folder: Path) -> Results | None:
+    try:
+        return msgspec.json.decode((folder / FILE).read_bytes(), type=Results)
+    except FileNotFoundError:
+        return None
+    except msgspec.DecodeError as error:
+        raise Refusal(f"{folder / FILE} cannot be read ({error}). Delete it and grade.") from None

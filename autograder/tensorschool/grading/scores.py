@@ -1,0 +1,99 @@
+"""Writes scores into nbgrader's gradebook, one transaction for each submission."""
+
+from datetime import datetime
+from typing import Any
+
+from nbgrader import api
+from sqlalchemy import bindparam, insert, select, update
+
+from tensorschool.grading.results import LessonResult
+
+# Plain tables: loading nbgrader's mapped rows runs a dozen subqueries for each.
+STUDENTS, SUBMISSIONS = api.Student.__table__, api.SubmittedAssignment.__table__
+NOTEBOOKS, GRADES = api.SubmittedNotebook.__table__, api.Grade.__table__
+COMMENTS = api.Comment.__table__
+
+
+class Scorer:
+    def __init__(self, gradebook: api.Gradebook, chapter: str) -> None:
+        self._session = gradebook.db
+        assignment = gradebook.find_assignment(chapter)
+        self._assignment = assignment.id
+        self._lessons = {
+            notebook.name: (
+                notebook.id,
+                {c.id: (c.name, c.max_score) for c in notebook.grade_cells + notebook.task_cells},
+                {c.id: c.name for c in notebook.solution_cells}
+                | {c.id: None for c in notebook.task_cells},
+            )
+            for notebook in assignment.notebooks
+        }
+        self._cells = [cell.id for lesson in assignment.notebooks for cell in lesson._base_cells]
+
+    def recorded(self) -> set[str]:
+        scored = select(SUBMISSIONS.c.student_id).distinct()
+        scored = scored.select_from(SUBMISSIONS.join(NOTEBOOKS).join(GRADES))
+        scored = scored.where(SUBMISSIONS.c.assignment_id == self._assignment)
+        return set(self._session.scalars(scored.where(GRADES.c.auto_score.is_not(None))))
+
+    def _row(self, table: Any, **identity: str) -> str:
+        found = self._session.scalar(select(table.c.id).filter_by(**identity))
+        if found is None:
+            found = identity.get("id") or api.new_uuid()
+            self._session.execute(insert(table), {"id": found, **identity})
+        return str(found)
+
+    def record(
+        self, student: str, time: datetime | None, lessons: dict[str, LessonResult], new_work: bool
+    ) -> None:
+        """Marks and comments given by hand stay. On new work, such a mark is up for review."""
+        self._row(STUDENTS, id=student)
+        submission = self._row(SUBMISSIONS, assignment_id=self._assignment, student_id=student)
+        self._session.execute(update(SUBMISSIONS).filter_by(id=submission).values(timestamp=time))
+        for lesson, result in lessons.items():
+            notebook_id, graded, commented = self._lessons[lesson]
+            notebook = self._row(NOTEBOOKS, assignment_id=submission, notebook_id=notebook_id)
+            if any(note.kind in ("unclear", "unreadable") for note in result.notes):
+                self._session.execute(update(NOTEBOOKS).filter_by(id=notebook).values(flagged=True))
+            old = self._rows(GRADES, notebook)
+            grades = {}
+            for cell, (name, points) in graded.items():
+                score = _auto_score(name, points, name in commented.values(), result)
+                review = score is None
+                if cell in old and old[cell].manual_score is not None:
+                    review = new_work or old[cell].needs_manual_grade
+                grades[cell] = {"auto_score": score, "needs_manual_grade": review}
+            self._write(GRADES, notebook, old, grades)
+            comments = {
+                cell: {"auto_comment": None if name in (None, *result.answered) else "No response."}
+                for cell, name in commented.items()
+            }
+            self._write(COMMENTS, notebook, self._rows(COMMENTS, notebook), comments)
+        self._session.commit()
+
+    def _rows(self, table: Any, notebook: str) -> dict[str, Any]:
+        # Naming the cells lets SQLite use nbgrader's index, which starts with the cell.
+        query = (
+            select(table).filter_by(notebook_id=notebook).where(table.c.cell_id.in_(self._cells))
+        )
+        return {row.cell_id: row for row in self._session.execute(query)}
+
+    def _write(
+        self, table: Any, notebook: str, old: dict[str, Any], values: dict[str, dict[str, Any]]
+    ) -> None:
+        changed = [{"row": old[cell].id, **v} for cell, v in values.items() if cell in old]
+        new = [
+            {"cell_id": c, "notebook_id": notebook, **v} for c, v in values.items() if c not in old
+        ]
+        if changed:
+            self._session.execute(update(table).where(table.c.id == bindparam("row")), changed)
+        if new:
+            self._session.execute(insert(table), new)
+
+
+def _auto_score(name: str, points: float, is_answer: bool, result: LessonResult) -> float | None:
+    """None leaves it to a person."""
+    if mark := result.marks.get(name.removeprefix("check_")):
+        return points if mark.status == "passed" else 0.0
+    nothing_to_mark = name not in result.answered if is_answer else not result.file
+    return 0.0 if nothing_to_mark else None
