@@ -1,4 +1,4 @@
-"""The course's one data set."""
+"""The data set that the course trains on."""
 
 import torch
 

@@ -22,6 +22,7 @@ class Code:
     defines: frozenset[str] = frozenset()
     reads: frozenset[str] = frozenset()
     imports: frozenset[str] = frozenset()
+    functions: frozenset[str] = frozenset()  # classes too
     valid: bool = False
 
 
@@ -56,6 +57,7 @@ def _analyse(python: str) -> Code | None:
         frozenset(s.get_name() for s in symbols if s.is_assigned() or s.is_imported()),
         frozenset(_globals_read(table)),
         frozenset(s.get_name() for s in symbols if s.is_imported()),
+        frozenset(s.get_name() for s in symbols if s.is_namespace()),
         valid=True,
     )
 
@@ -69,9 +71,11 @@ def trimmed(sources: list[str], wanted: Iterable[int]) -> list[str]:
     """Each cell's source if the wanted cells depend on it, and else just the imports they use.
 
     A cell counts if it so much as mentions a variable that they read, since it might change it.
+    Calling a function that they read does not count.
     """
     codes = [analyse(source) for source in sources]
     variables = frozenset().union(*(code.defines - code.imports for code in codes))
+    functions = frozenset().union(*(code.functions for code in codes))
     chosen: set[int] = set()
     names: set[str] = set()
     fresh = set(wanted)
@@ -81,7 +85,8 @@ def trimmed(sources: list[str], wanted: Iterable[int]) -> list[str]:
         if names & _REFLECTION:
             return sources
         used = names & variables
-        fresh = {i for i, code in enumerate(codes) if used & (code.defines | code.reads)} - chosen
+        mentions = (code.defines | (code.reads - functions) for code in codes)
+        fresh = {index for index, mentioned in enumerate(mentions) if used & mentioned} - chosen
     return [
         source if index in chosen else _imports(codes[index], frozenset(names))
         for index, source in enumerate(sources)

@@ -4,9 +4,9 @@ import msgspec
 import numpy as np
 import pytest
 import torch
-from declaring import Judged, Predicted
 from torch import nn
 
+from declaring import Judged, Predicted
 from tensorschool import case, digits
 
 
@@ -139,7 +139,7 @@ def test_modules():
         yield case(weights=draw.weights(Small()), x=draw.floats(5, 3))
 
     def drive(answer, weights, x):
-        return module_behaviour(answer(), weights, x)  # noqa: F821
+        return module_behaviour(answer(), weights, x)
 
     def variant(activation):
         return type("Variant", (Small,), {"activation": staticmethod(activation)})
@@ -158,9 +158,9 @@ def test_training_names_the_first_step_that_departs():
         yield case(weights=draw.weights(nn.Linear(3, 2)), batches=batches)
 
     def drive(answer, weights, batches):
-        model = load_weights(nn.Linear(3, 2), weights)  # noqa: F821
+        model = load_weights(nn.Linear(3, 2), weights)
         optimizer = torch.optim.Adam(model.parameters(), lr=0.1)
-        return training_steps(model, lambda x, y: answer(model, optimizer, x, y), batches)  # noqa: F821
+        return training_steps(model, lambda x, y: answer(model, optimizer, x, y), batches)
 
     def careless(model, optimizer, x, y):
         loss = nn.functional.cross_entropy(model(x), y)

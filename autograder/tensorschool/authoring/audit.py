@@ -49,6 +49,7 @@ def audit_lesson(path: Path, seeds: int | None = None) -> dict[str, list[str]]:
                 *_wrong_answers(exercise, check),
                 *_starter(check, cells),
                 *_giveaways(exercise, check, lesson_text),
+                *_dependence(name, solution),
             ]
         except Refusal as refusal:
             problems[name] = [str(refusal)]
@@ -156,6 +157,17 @@ def _starter(check: Check, cells: list[notebooks.Cell]) -> Iterator[str]:
         status = f"broken ({error!r})"  # type: ignore[assignment]
     if status != "unattempted":
         yield f"The untouched starter is {status}, where it should be not attempted."
+
+
+def _dependence(name: str, solution: solutions.Solution) -> Iterator[str]:
+    cells = notebooks.cells_of(notebooks.read(solution.path))
+    answer = next(
+        cell
+        for cell in cells
+        if cell.kind == "code" and name in sources.analyse(cell.source).defines
+    )
+    for other in sorted(sources.analyse(answer.source).reads & solution.exercises.keys() - {name}):
+        yield f"It uses `{other}`, so one wrong answer would cost two exercises."
 
 
 def _giveaways(exercise: Exercise, check: Check, lesson_text: str) -> Iterator[str]:

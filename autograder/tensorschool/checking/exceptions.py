@@ -1,6 +1,7 @@
 """Plain words for the exceptions that learners meet most."""
 
 import re
+import textwrap
 
 from tensorschool.checking.model import Failure
 
@@ -33,14 +34,21 @@ _MEANINGS = {
     "tensors must agree in every size but the one that grows; stacked ones in every size.",
     r"out of bounds|index out of range": "An index points past the end of its axis.",
     r"step must be greater than zero": "Unlike a list's, a tensor's slice cannot run backwards.",
-    r"Index tensor must have the same number of dim": "Here the index needs as many axes as the "
-    "tensor that it points into; it does not broadcast.",
+    r"(Index tensor must|indices should) have the same number of dim": "Here the index needs as "
+    "many axes as the tensor that it points into; it does not broadcast.",
+    r"to be no larger than self|Size does not match at dimension": "Apart from the axis that it "
+    "points along, an index may be no larger than the tensors that it reads and writes.",
+    r"expected BoolTensor|boolean masks|to be a boolean tensor": "A mask must hold bools, as a "
+    "comparison gives; zeros and ones will not do.",
+    r"must be tuple of Tensors": "This takes all its tensors together, in one list or tuple.",
+    r"transpose\(\) (received an invalid|takes 2|missing)": "`transpose` swaps exactly two axes, "
+    "and takes their two numbers.",
     r"used as indices must be|Expected dtype int.* for index": "Indices must be integers or bools.",
     r"Boolean value of Tensor with": "`if`, `and`, `or` and Python's `max` need a single truth "
     "value, and this tensor does not hold exactly one.",
     r"cannot be converted to Scalar|only one element tensors": "Only a tensor with one element "
     "can become a Python number.",
-    r"same dtype|expected scalar type|can't be cast to|dtypes match|same scalar type": "This "
+    r"same (dtype|scalar)|expected scalar type|can't be cast to|dtypes match|equal to src": "This "
     "operation does not convert between dtypes, and its tensors have different ones.",
     r"could not infer output dtype|Only Tensors of floating point": "This needs floats, and the "
     "tensor holds integers.",
@@ -68,7 +76,7 @@ def meaning(failure: Failure) -> str:
 
 
 def _first_line(failure: Failure) -> str:
-    return failure.message.partition("\n")[0][:300]
+    return textwrap.shorten(failure.message.partition("\n")[0], 300, placeholder=" …")
 
 
 def report(failure: Failure | None) -> str:

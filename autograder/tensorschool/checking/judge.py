@@ -1,6 +1,7 @@
 """Turns an attempt into a verdict, with the best diagnosis that the evidence supports."""
 
 import ast
+from collections.abc import Sequence
 
 from tensorschool.checking import exceptions
 from tensorschool.checking.accuracy import scored
@@ -36,6 +37,10 @@ _CAUSES = {
 }
 
 
+# Differences that leave the numbers themselves right.
+_BESIDE_THE_VALUES = ("view", "copy", "identity", "strides", "graph", "device", "replaced")
+
+
 def judge(check: Check, attempt: Attempt, on: Round | None = None) -> Verdict:
     """Known mistakes were observed on the visible cases, so they diagnose only those."""
     task, this_round = check.task, on or check.visible
@@ -48,7 +53,7 @@ def judge(check: Check, attempt: Attempt, on: Round | None = None) -> Verdict:
     if not misses and len(attempt.observations) != len(this_round.reference.observations):
         return _raised(task, Failure(exceptions.STOPPED, "Your code did not finish every case."))
     if not misses and not attempt.breaches:
-        praise = _praise(task, this_round, attempt)
+        praise = "Right on the CPU." if gaps else _praise(task, this_round, attempt)
         return Verdict(task.name, "passed", praise, details=(*notes, *gaps))
     if attempt.untouched:
         message = "This is still the code that you were given. Change it, and run its cell again."
@@ -60,7 +65,7 @@ def judge(check: Check, attempt: Attempt, on: Round | None = None) -> Verdict:
 
 
 def _misses(task: Task, on: Round, attempt: Attempt) -> tuple[list[Miss], list[str]]:
-    """The failing trials, smallest first. The device's matter only once the CPU's are right."""
+    """The failing trials, the most telling first. The device's count once the CPU's are right."""
     misses: list[Miss] = []
     gaps = []
     rows = zip(trials(on.cases), on.reference.observations, attempt.observations, strict=False)
@@ -71,8 +76,14 @@ def _misses(task: Task, on: Round, attempt: Attempt) -> tuple[list[Miss], list[s
             gaps = [f"Your code cannot run on {attempt.device}, so the CPU's verdict stands."]
         elif found := difference(task, expected, actual):
             misses.append((trial, actual, found))
-    misses.sort(key=lambda miss: size(Fields(miss[0].case.arguments)))
+    misses.sort(key=lambda miss: (_rank(miss), size(Fields(miss[0].case.arguments))))
     return misses, gaps
+
+
+def _rank(miss: Miss) -> tuple[bool, bool]:
+    """A 1 by 1 input shows little, so an edge leads only if no ordinary case fails."""
+    trial, _, found = miss
+    return bool(trial.case.edge), found.kind in _BESIDE_THE_VALUES
 
 
 def _praise(task: Task, on: Round, attempt: Attempt) -> str:
@@ -83,22 +94,46 @@ def _praise(task: Task, on: Round, attempt: Attempt) -> str:
     return f"Right on {count}, on {' and on '.join(places)}."
 
 
-def behave_alike(task: Task, one: Attempt, other: Attempt, first: int | None = None) -> bool:
-    """Whether two attempts break the same rules and agree on every trial, or on the first few."""
-    ones, others = one.observations[:first], other.observations[:first]
-    return (
-        {breach.rule for breach in one.breaches} == {breach.rule for breach in other.breaches}
-        and len(ones) == len(others)
-        and not any(difference(task, *pair) for pair in zip(ones, others, strict=True))
+def behave_alike(task: Task, one: Attempt, other: Attempt) -> bool:
+    """Whether two attempts break the same rules and agree on every trial."""
+    count = max(len(one.observations), len(other.observations))
+    return _rules_broken(one) == _rules_broken(other) and _agree(task, one, other, range(count))
+
+
+def _rules_broken(attempt: Attempt) -> set[str]:
+    return {breach.rule for breach in attempt.breaches}
+
+
+def _agree(task: Task, one: Attempt, other: Attempt, places: Sequence[int]) -> bool:
+    ones, others = one.observations, other.observations
+    return all(
+        place < min(len(ones), len(others)) and not difference(task, ones[place], others[place])
+        for place in places
     )
 
 
 def _known_mistake(check: Check, attempt: Attempt, misses: list[Miss]) -> str:
-    on_cpu = sum(not trial.on_device for trial in trials(check.visible.cases))
-    decisive = None if misses and misses[0][0].on_device else on_cpu
+    """One that behaves alike throughout. Failing that, one that explains the first fault.
+
+    An answer may have a second fault too, which shows only on the device or at an edge.
+    """
+    task, planned = check.task, trials(check.visible.cases)
     for mistake in check.mistakes:
-        if behave_alike(check.task, mistake.attempt, attempt, decisive):
+        if behave_alike(task, mistake.attempt, attempt):
             return mistake.explanation
+    if not misses or misses[0][0].on_device:
+        return ""
+    on_cpu = [place for place, trial in enumerate(planned) if not trial.on_device]
+    edges = ("", misses[0][0].case.edge)
+    for places in (on_cpu, [place for place in on_cpu if planned[place].case.edge in edges]):
+        alike = [
+            mistake.explanation
+            for mistake in check.mistakes
+            if _rules_broken(mistake.attempt) <= _rules_broken(attempt)
+            and _agree(task, mistake.attempt, attempt, places)
+        ]
+        if len(alike) == 1:
+            return alike[0]
     return ""
 
 
@@ -127,10 +162,15 @@ def _diagnose(
     if failure:
         seen, cause = exceptions.meaning(failure), _raised(task, failure).cause
     else:
-        seen = pattern([(t.case, d) for t, _, d in misses]) or _advice(found)
+        alike = [(miss[0].case, miss[2]) for miss in misses if _rank(miss) == _rank(misses[0])]
+        seen = pattern(alike) or _advice(found)
         cause = _CAUSES.get(found.kind, f"Gets the {found.kind} wrong.")
     where = _where(on, attempt, misses)
-    message, *details = filter(None, [known or seen, found.fact, where, *breaches, *notes])
+    said = [known or seen, found.fact, where]
+    # A broken rule needs another approach, so a detail of this one matters less.
+    rule_first = breaches and not known and (trial.on_device or trial.case.edge)
+    said, cause = ([*breaches, *said], breaches[0]) if rule_first else ([*said, *breaches], cause)
+    message, *details = filter(None, [*said, *notes])
     if task.driver and (how := ast.get_docstring(ast.parse(task.driver).body[0])):  # type: ignore[arg-type]
         details.append(f"How this is checked: {' '.join(how.split())}")
     evidence = None if task.prediction else _evidence(task, trial, observation, found)
@@ -140,7 +180,7 @@ def _diagnose(
 
 def _advice(found: Difference) -> str:
     if found.kind == "type" and found.actual is None and found.subject == RESULT:
-        return "Your function returns nothing. Is a `return` missing?"
+        return "Your function gives `None`, as one does when its `return` is missing."
     return ""
 
 
@@ -152,10 +192,13 @@ def _where(on: Round, attempt: Attempt, misses: list[Miss]) -> str:
     edges = dict.fromkeys(trial.case.edge for trial, _, _ in misses)
     if "" in edges or all(case.edge for case in on.cases):
         return ""
-    return f"It is right on ordinary inputs, and goes wrong with {' and with '.join(edges)}."
+    named = " and with ".join(list(edges)[:2]) + ", among others" * (len(edges) > 2)
+    return f"It is right on ordinary inputs, and goes wrong with {named}."
 
 
 def _evidence(task: Task, trial: Trial, observation: Observation, found: Difference) -> Evidence:
+    if found.kind in _BESIDE_THE_VALUES:
+        return Evidence(trial.case.arguments, printed=observation.printed)
     want, got, wrong = found.expected, found.actual, None
     if isinstance(want, Array) and isinstance(got, Array) and want.shape == got.shape:
         right = close(want.numbers, got.numbers, tolerance_for(want.dtype, task.rules))

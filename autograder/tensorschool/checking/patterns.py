@@ -20,7 +20,8 @@ def _same(one: Numbers, other: Numbers) -> bool:
 
 
 def _not_finite(want: Numbers, got: Numbers, inputs: Inputs) -> str:
-    if np.isfinite(want).all() and not np.isfinite(got).all():
+    given_finite = all(np.isfinite(numbers).all() for numbers in (want, *inputs.values()))
+    if given_finite and not np.isfinite(got).all():
         return "holds nan or inf, which come from overflow, 0/0 or the log or root of a negative."
     return ""
 

@@ -1,11 +1,13 @@
 """A prediction is kept as a digest, so that a record can test it without spelling it out."""
 
 from hashlib import sha256
+from math import prod
 from typing import Any
 
 from tensorschool.checking.values import Fields, Items, Value
 
 BLANK = "blank"
+_MOST_NUMBERS = 10_000
 
 
 def is_blank(answer: object) -> bool:
@@ -21,10 +23,18 @@ def seal(name: str, answer: object) -> Fields:
 
 
 def _seal(salt: str, answer: Any) -> Items:
-    if hasattr(answer, "tolist"):
-        answer = answer.tolist()
+    answer = _listed(answer)
     digest = sha256(ascii((salt, _canonical(answer))).encode()).hexdigest()[:16]
     return Items((_form(answer), digest))
+
+
+def _listed(answer: Any) -> Any:
+    """A tensor, array or range as a list, unless nobody could have meant it as a prediction."""
+    if isinstance(answer, range):
+        return list(answer[:_MOST_NUMBERS])
+    if hasattr(answer, "tolist") and prod(answer.shape) <= _MOST_NUMBERS:
+        return answer.tolist()
+    return answer
 
 
 def _form(answer: object) -> str:
@@ -39,9 +49,8 @@ def _form(answer: object) -> str:
 
 def _canonical(answer: Any) -> object:
     """Spellings that mean the same are the same: (2, 3), [2.0, 3.0] and torch.Size([2, 3])."""
-    if hasattr(answer, "tolist"):
-        answer = answer.tolist()
-    if isinstance(answer, tuple | list | range):
+    answer = _listed(answer)
+    if isinstance(answer, tuple | list):
         return [_canonical(item) for item in answer]
     if isinstance(answer, set | frozenset):
         return sorted(str(_canonical(item)) for item in answer)

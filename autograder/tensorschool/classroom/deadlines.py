@@ -1,12 +1,16 @@
 """Deadlines and extensions, given in the course's time zone and stored in the gradebook."""
 
 from datetime import UTC, datetime, time, timedelta
+from typing import Any
 
 from nbgrader import api
+from sqlalchemy import update
 
+from tensorschool.classroom.people import Roster
 from tensorschool.errors import Refusal
 from tensorschool.grading import lateness
 from tensorschool.grading.course import Course
+from tensorschool.grading.scores import STUDENTS, SUBMISSIONS, row_id
 
 
 def set_deadline(course: Course, chapter: str, when: str, student: str = "") -> str:
@@ -27,15 +31,7 @@ def set_deadline(course: Course, chapter: str, when: str, student: str = "") -> 
                 f"That is before the class's deadline, {shown(course, assignment.duedate)}."
             )
         else:
-            if student in course.students("submitted", chapter):
-                gradebook.update_or_create_student(student)
-            try:
-                submission = gradebook.update_or_create_submission(chapter, student)
-            except api.MissingEntry:
-                raise Refusal(
-                    f"{student} is not in the gradebook. Add them with `roster`."
-                ) from None
-            submission.extension = due - assignment.duedate if due else None
+            _extend(course, gradebook, assignment, student, due)
         gradebook.db.commit()
         lateness.settle(course, gradebook, chapter)
         due = due or assignment.duedate
@@ -44,6 +40,18 @@ def set_deadline(course: Course, chapter: str, when: str, student: str = "") -> 
     percent = course.settings.late_percent_per_day
     policy = f"Each day late costs {percent:g}%." if percent else "Lateness is listed, and is free."
     return f"{chapter} is due{f' for {student}' * bool(student)} on {shown(course, due)}. {policy}"
+
+
+def _extend(
+    course: Course, gradebook: api.Gradebook, assignment: Any, student: str, due: datetime | None
+) -> None:
+    """nbgrader keeps an extension with the submission, so one may have to be opened early."""
+    if student not in [*Roster(gradebook).students, *course.students("submitted", assignment.name)]:
+        raise Refusal(f"{student} is not in the gradebook. Add them with `tensorschool roster`.")
+    row_id(gradebook.db, STUDENTS, id=student)
+    submission = row_id(gradebook.db, SUBMISSIONS, assignment_id=assignment.id, student_id=student)
+    extension = due - assignment.duedate if due else None
+    gradebook.db.execute(update(SUBMISSIONS).filter_by(id=submission).values(extension=extension))
 
 
 def shown(course: Course, utc: datetime) -> str:

@@ -40,19 +40,24 @@ def _inert(name: str) -> str:
 
 
 def is_moodle(sheet: Sheet) -> bool:
-    first = plain(sheet.rows[sheet.header][0])
-    cells = [sheet.cell(row, 0) for row in sheet.body()]
-    matches = [PARTICIPANT.fullmatch(cell) for cell in cells]
-    wide = len(sheet.rows[sheet.header]) > 5 or first == "identifier"
-    numbered = bool(cells) and sum(map(bool, matches)) >= max(1, len(cells) - 1)
-    return wide and numbered and first not in ID_HEADERS
+    """In any language, a worksheet's rows begin with its word for a participant and a number."""
+    matches = [PARTICIPANT.fullmatch(sheet.cell(row, 0)) for row in sheet.body()]
+    words = [match[1] for match in matches if match]
+    if not words or len(words) < len(matches) - 1 or len(set(words)) > 1:
+        return False
+    first, *others = sheet.rows[sheet.header]
+    like_a_username = re.fullmatch("[a-z_]+", words[0]) is not None
+    return plain(first) == "identifier" or (
+        len(others) >= 5 and not like_a_username and len(words[0]) > 2
+    )
 
 
 def people_on(sheet: Sheet) -> list[Person]:
     moodle = is_moodle(sheet)
     canvas = sheet.column("student", "lastname") is not None and sheet.column("section") is not None
     canvas_id = sheet.column("id") if canvas else None
-    id_columns = [c for name in ID_HEADERS if (c := sheet.column(name)) not in (None, canvas_id)]
+    not_ids = (None, 0 if moodle else canvas_id)
+    id_columns = [column for name in ID_HEADERS if (column := sheet.column(name)) not in not_ids]
     email_column = sheet.column(*EMAIL_HEADERS)
     full_name = 1 if moodle else sheet.column("student", "full name", "name")
     first_name = sheet.column("first name", "firstname", "given name")
@@ -75,7 +80,7 @@ def people_on(sheet: Sheet) -> list[Person]:
             row,
             ids,
             sheet.cell(row, canvas_id),
-            numbered[1] if numbered else "",
+            numbered[2] if numbered else "",
             *map(_inert, (first, last, email)),
         )
         for text in (*ids, person.canvas):

@@ -5,6 +5,7 @@ import io
 import re
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import islice
 from pathlib import Path
 
 from charset_normalizer import from_bytes
@@ -30,7 +31,7 @@ ID_HEADERS = (
 )
 EMAIL_HEADERS = ("email", "email address", "e mail", "e mail address")
 # Moodle translates both the header and this word, but the cell is always a word and a number.
-PARTICIPANT = re.compile(r"(?:[^\W\d]|[/:*()])+[\s]*(\d+)")
+PARTICIPANT = re.compile(r"((?:[^\W\d]|[/:*()])+)\s*(\d+)")
 
 
 def plain(header: str) -> str:
@@ -111,16 +112,17 @@ def read(path: Path, encoding: str = "") -> Sheet:
     for delimiter in ",;\t|":
         reader = csv.reader(io.StringIO(text, newline=""), delimiter=delimiter)
         try:
-            rows = list(reader)
+            if (header := _header(list(islice(reader, _ROWS_ABOVE_HEADER)))) is not None:
+                # Strictly, or one stray quotation mark would swallow the rows below it.
+                reader = csv.reader(io.StringIO(text, newline=""), delimiter=delimiter, strict=True)
+                return Sheet(path, list(reader), header, delimiter, newline, codec)
         except csv.Error as error:
-            raise Refusal(f"{path}, line {reader.line_num}: {error}.") from None
-        if (header := _header(rows)) is not None:
-            return Sheet(path, rows, header, delimiter, newline, codec)
+            problem = f"a quotation mark is out of place ({error})"
+            raise Refusal(f"{path}, line {reader.line_num} or above: {problem}.") from None
     raise Refusal(f"{path} has no column of ids. Head one `id`, `username` or `email`.")
 
 
-def _header(rows: list[list[str]]) -> int | None:
-    top = rows[:_ROWS_ABOVE_HEADER]
+def _header(top: list[list[str]]) -> int | None:
     for index, row in enumerate(top):
         if {*ID_HEADERS, *EMAIL_HEADERS, "identifier"} & {plain(cell) for cell in row}:
             return index

@@ -108,9 +108,10 @@ def _histogram(draws: Draws) -> Picture:
     values = sketch.quantiles[np.isfinite(sketch.quantiles)] if sketch else np.zeros(0)
     if not values.size:
         return Picture("", Markup())
-    counts, edges = np.histogram(values.astype(float), 24)
+    low, high = float(values.min()), float(values.max())
+    counts, _ = np.histogram((values.astype(float) - low) / (high - low or 1), 24, (0, 1))
     bars = "".join(" ▁▂▃▄▅▆▇█"[int(np.ceil(8 * count / counts.max()))] for count in counts)
-    text = f"{edges[0]:.3g} {bars} {edges[-1]:.3g}"
+    text = f"{low:.3g} {bars} {high:.3g}"
     return Picture(text, element("div", "white-space:pre", text))
 
 

@@ -14,7 +14,7 @@ def show_images(
     pixels = [image.detach().float().cpu() for image in images]
     columns = min(columns, len(pixels))
     rows = ceil(len(pixels) / columns)
-    side = 1.7 if columns <= 5 else 0.95
+    side = min(3.0, 9.5 / columns) if pixels[0].shape[-1] > 32 else min(1.5, 9.5 / columns)
     figure, _ = plt.subplots(rows, columns, figsize=(side * columns, 1.2 * side * rows))
     for axes in figure.axes:
         axes.set(xticks=[], yticks=[], visible=False)

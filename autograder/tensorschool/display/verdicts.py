@@ -50,7 +50,7 @@ def _evidence(evidence: Evidence) -> list[Picture]:
                 f" (strides {value.strides})" if isinstance(value, Array) and value.strides else ""
             )
             inputs.append(draw(name + layout, value))
-        parts += [_caption("The smallest input on which it goes wrong:"), side_by_side(inputs)]
+        parts += [_caption("It goes wrong on this input:"), side_by_side(inputs)]
     if evidence.expected is not None:
         marks = evidence.wrong.numbers if evidence.wrong else None
         marked = ", with the differences marked" if marks is not None and marks.any() else ""

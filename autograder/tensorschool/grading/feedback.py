@@ -1,6 +1,7 @@
 """Writes each student's feedback pages from their autograded notebooks and the gradebook."""
 
 import json
+import secrets
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cache
@@ -18,10 +19,6 @@ from tensorschool.grading import gradesheet, lateness, results
 from tensorschool.grading.autograded import OWN, as_typed
 from tensorschool.grading.course import Course
 from tensorschool.grading.grade import chosen_students
-from tensorschool.grading.handed_in import RECEIPTS
-
-# nbgrader's release_feedback needs both, though work from an LMS came with neither.
-_NO_RECEIPTS = dict.fromkeys(RECEIPTS, b"")
 
 
 @dataclass
@@ -51,7 +48,9 @@ def write_feedback(
             stored = results.read(folder)
             if stored is None or name not in sheet or stored.lessons.keys() != points.keys():
                 raise Refusal(f"{name} needs grading first: run `tensorschool grade {chapter}`.")
-            files = _NO_RECEIPTS | {p.name: p.read_bytes() for p in folder.glob("*.txt")}
+            # nbgrader's release_feedback needs both receipts, though an LMS gives neither.
+            files = {"timestamp.txt": b"", "submission_secret.txt": secrets.token_hex().encode()}
+            files |= {path.name: path.read_bytes() for path in folder.glob("*.txt")}
             for lesson, result in stored.lessons.items():
                 cells = json.loads((folder / f"{lesson}.ipynb").read_bytes())["cells"]
                 page = render(

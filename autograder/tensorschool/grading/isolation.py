@@ -2,10 +2,10 @@
 
 import errno
 import os
-import site
 import socket
 import sys
 import sysconfig
+from functools import cache
 from pathlib import Path
 
 from tensorschool.errors import Refusal
@@ -63,14 +63,15 @@ def obstacle() -> str:
     return ""
 
 
+@cache
 def readable() -> list[Path]:
     """Python, its packages and the system's libraries. Of a checkout, only the package itself."""
     paths: list[str | Path] = [Path(__file__).parents[1], sysconfig.get_path("stdlib")]
-    paths += site.getsitepackages()
-    paths += [site.getusersitepackages(), Path(sys.prefix, "lib"), Path(sys.base_prefix, "lib")]
+    paths += [entry for entry in sys.path if entry and any(Path(entry).glob("*.dist-info"))]
+    paths += [Path(sys.prefix, "lib"), Path(sys.base_prefix, "lib")]
     paths += ["/lib", "/lib64", "/usr/lib", "/usr/lib64", "/usr/local/lib", "/usr/share/fonts"]
     paths += ["/usr/share/zoneinfo", "/sys/devices/system/cpu", "/sys/devices/system/node"]
-    paths += ["/etc/ld.so.cache", "/proc/cpuinfo", "/proc/meminfo", "/proc/self", "/dev/urandom"]
+    paths += ["/etc/ld.so.cache", "/proc/cpuinfo", "/proc/meminfo", "/dev/urandom"]
     return [Path(path).resolve() for path in paths if Path(path).exists()]
 
 
@@ -85,7 +86,7 @@ def _confine_files(scratch: Path, cuda: bool) -> None:
 
     rules = Landlock(strict=False).allow_read_write(scratch)
     rules.add_path_rule(scratch, access=AccessFs.REFER)
-    paths, devices = readable(), [Path(os.devnull)]
+    paths, devices = [*readable(), Path("/proc/self")], [Path(os.devnull)]
     if cuda:
         folders = ["/proc/driver/nvidia", "/proc/devices", "/proc/sys/vm", "/sys/bus/pci"]
         folders += ["/sys/devices", "/sys/module", "/usr/local/cuda", "/usr/local/nvidia"]

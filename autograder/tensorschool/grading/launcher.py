@@ -15,7 +15,14 @@ from typing import IO
 
 from tensorschool.errors import Refusal
 
-_PASSED_ON = ("CUDA_VISIBLE_DEVICES", "LD_LIBRARY_PATH", "OPENBLAS_CORETYPE", "SYSTEMROOT")
+_PASSED_ON = (
+    "CUDA_VISIBLE_DEVICES",
+    "LD_LIBRARY_PATH",
+    "OPENBLAS_CORETYPE",
+    "PATH",
+    "PYTHONPATH",
+    "SYSTEMROOT",
+)
 _ENVIRONMENT = {
     "OMP_NUM_THREADS": "1",  # there is one process for each core
     "OPENBLAS_NUM_THREADS": "1",

@@ -15,9 +15,9 @@ from traitlets.config import Config
 
 from tensorschool import learner, sources
 from tensorschool.checking.learner_code import failure_of
-from tensorschool.checking.model import Attempt, Failure
-from tensorschool.checking.observe import observe_in
-from tensorschool.checking.values import Data
+from tensorschool.checking.model import Attempt, Case, Failure, Rules, Task
+from tensorschool.checking.observe import observe, observe_in
+from tensorschool.checking.values import Array, Data
 from tensorschool.grading import isolation, protocol
 from tensorschool.grading.protocol import Finished, Job, Observe, Observed, Ready, Run, Started
 
@@ -26,11 +26,23 @@ _MOST_OPEN_FILES = 256
 
 def prepare() -> InteractiveShell:
     """What every job shares. It must start no thread and no CUDA, or a fork would hang."""
-    isolation.obstacle()
+    if not isolation.obstacle():
+        isolation.readable()
+    if not torch.cuda.is_available():
+        _rehearse()  # so that no child pays for what torch loads on first use
     for name in ("check", "hint", "progress"):
         setattr(learner, name, lambda *names: None)
     torch.utils.data.DataLoader._get_iterator = _batches_in_process  # type: ignore[method-assign,assignment]
     return InteractiveShell.instance(config=Config(HistoryManager={"enabled": False}))
+
+
+def _rehearse() -> None:
+    """Observes a sound answer. If even that fails, no student is to blame."""
+    case = Case({"x": Array("float32", (2,), bytes(8), on_device=True)})
+    attempt = observe(lambda x: x.unsqueeze(0) + 1, Task("", Rules(no_loops=True)), (case,))
+    for seen in attempt.observations:
+        if seen.failure:
+            raise RuntimeError(seen.failure.message)
 
 
 def _batches_in_process(loader: Any) -> Any:
@@ -67,8 +79,9 @@ def _enter(job: Job) -> None:
         resource.setrlimit(resource.RLIMIT_NOFILE, (_MOST_OPEN_FILES,) * 2)
         resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
         isolation.confine(Path(job.folder), cuda)
+        Path(torch.__file__).open().close()  # torch imports more as it goes, so it must be in reach
     if cuda:
-        torch.ones(1, device="cuda").item()  # a GPU that does not work is the grader's fault
+        _rehearse()
 
 
 class _Notebook:

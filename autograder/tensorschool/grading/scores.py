@@ -14,6 +14,15 @@ NOTEBOOKS, GRADES = api.SubmittedNotebook.__table__, api.Grade.__table__
 COMMENTS = api.Comment.__table__
 
 
+def row_id(session: Any, table: Any, **identity: str) -> str:
+    """The id of the row with these values, which is added if there is none."""
+    found = session.scalar(select(table.c.id).filter_by(**identity))
+    if found is None:
+        found = identity.get("id") or api.new_uuid()
+        session.execute(insert(table), {"id": found, **identity})
+    return str(found)
+
+
 class Scorer:
     def __init__(self, gradebook: api.Gradebook, chapter: str) -> None:
         self._session = gradebook.db
@@ -36,23 +45,20 @@ class Scorer:
         scored = scored.where(SUBMISSIONS.c.assignment_id == self._assignment)
         return set(self._session.scalars(scored.where(GRADES.c.auto_score.is_not(None))))
 
-    def _row(self, table: Any, **identity: str) -> str:
-        found = self._session.scalar(select(table.c.id).filter_by(**identity))
-        if found is None:
-            found = identity.get("id") or api.new_uuid()
-            self._session.execute(insert(table), {"id": found, **identity})
-        return str(found)
-
     def record(
         self, student: str, time: datetime | None, lessons: dict[str, LessonResult], new_work: bool
     ) -> None:
         """Marks and comments given by hand stay. On new work, such a mark is up for review."""
-        self._row(STUDENTS, id=student)
-        submission = self._row(SUBMISSIONS, assignment_id=self._assignment, student_id=student)
+        row_id(self._session, STUDENTS, id=student)
+        submission = row_id(
+            self._session, SUBMISSIONS, assignment_id=self._assignment, student_id=student
+        )
         self._session.execute(update(SUBMISSIONS).filter_by(id=submission).values(timestamp=time))
         for lesson, result in lessons.items():
             notebook_id, graded, commented = self._lessons[lesson]
-            notebook = self._row(NOTEBOOKS, assignment_id=submission, notebook_id=notebook_id)
+            notebook = row_id(
+                self._session, NOTEBOOKS, assignment_id=submission, notebook_id=notebook_id
+            )
             if any(note.kind in ("unclear", "unreadable") for note in result.notes):
                 self._session.execute(update(NOTEBOOKS).filter_by(id=notebook).values(flagged=True))
             old = self._rows(GRADES, notebook)
