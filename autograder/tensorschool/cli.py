@@ -13,6 +13,7 @@ from typer import Argument, Option
 from tensorschool.errors import Refusal
 
 if TYPE_CHECKING:
+    from tensorschool.classroom.sheets import Sheet
     from tensorschool.grading.course import Course
 
 app = typer.Typer(
@@ -33,6 +34,14 @@ def _course() -> "Course":
     from tensorschool.grading.course import Course
 
     return Course.open(Path())
+
+
+def _sheet(path: Path, encoding: str) -> "Sheet":
+    from tensorschool.classroom import sheets
+
+    sheet = sheets.read(path, encoding)
+    _say("" if encoding else sheet.doubt)
+    return sheet
 
 
 def _say(*lines: object) -> None:
@@ -114,9 +123,9 @@ def init(
 @app.command()
 def roster(sheet: Annotated[Path, Argument(metavar="CSV")], encoding: Encoding = "") -> None:
     """Enter a class list in the gradebook."""
-    from tensorschool.classroom import people, sheets
+    from tensorschool.classroom import people
 
-    course, listed = _course(), people.people_on(sheets.read(sheet, encoding))
+    course, listed = _course(), people.people_on(_sheet(sheet, encoding))
     with course.gradebook() as gradebook:
         known = people.Roster(gradebook)
         _say(f"{len(listed)} students, {known.enrol(known.match(listed))} of them new.")
@@ -152,12 +161,9 @@ def import_(
     encoding: Encoding = "",
 ) -> None:
     """File a Canvas or Moodle download, or a zip of folders named by id, under submitted/."""
-    from tensorschool.classroom import sheets
     from tensorschool.classroom.importing import import_download
 
-    done = import_download(
-        _course(), chapter, download, sheets.read(sheet, encoding) if sheet else None
-    )
+    done = import_download(_course(), chapter, download, _sheet(sheet, encoding) if sheet else None)
     _say(f"Filed {len(done.filed)}; {len(done.unchanged)} unchanged.", *done.notes)
     _say(f"Late: {', '.join(done.late)}." if done.late else "")
     _say(*(f"Not filed: {problem}" for problem in done.unmatched))
@@ -220,9 +226,9 @@ def export(
     encoding: Encoding = "",
 ) -> None:
     """Fill the marks into your own grade sheet."""
-    from tensorschool.classroom import exporting, sheets
+    from tensorschool.classroom import exporting
 
-    _say(*exporting.export(_course(), chapter, sheets.read(sheet, encoding), column, output))
+    _say(*exporting.export(_course(), chapter, _sheet(sheet, encoding), column, output))
 
 
 @app.command()

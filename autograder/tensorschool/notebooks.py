@@ -11,6 +11,7 @@ from tensorschool.errors import Refusal
 
 MOST_MEGABYTES = 50
 MOST_CELLS = 5000
+NAVIGATION = "navigation"  # the id of the cell that links to other lessons
 
 _CHECK = re.compile(r"""^(?:\w+\.)?check\(\s*["'](\w+)["']\s*\)""", re.MULTILINE)
 

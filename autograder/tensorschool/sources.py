@@ -1,18 +1,26 @@
 """What a cell's code defines and what it depends on."""
 
+import __future__
+
 import ast
 import linecache
 import re
 import symtable
+import textwrap
 import warnings
 from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import lru_cache
 from types import CodeType
 
-# Their bodies are ordinary code, whose definitions the notebook goes on to use.
-_WRAPPING_MAGIC = re.compile(r"\A\s*%%(time|capture|prun)\b.*")
+# What follows them is ordinary code, whose definitions the notebook goes on to use.
+_WRAPPING_MAGIC = re.compile(r"\A\s*%%(time|capture|prun)\b.*|(?<![^\n ])%time +(?=\w+ *=)")
+_MAGIC_LINE = re.compile(
+    r"^([ \t]*)((?:[\w, ]+= *)?[!%]\S.*|\??[\w.]+\?+|\?+[\w.]+)$", re.MULTILINE
+)
 _REFLECTION = {"eval", "exec", "globals", "locals", "vars"}
+# A kernel carries `from __future__` from cell to cell, and allows `await` outside a function.
+_FLAGS = __future__.annotations.compiler_flag | ast.PyCF_ALLOW_TOP_LEVEL_AWAIT
 
 
 @dataclass(frozen=True)
@@ -21,7 +29,7 @@ class Code:
     meaning: str = ""  # equal for sources that differ only in comments and spacing
     defines: frozenset[str] = frozenset()
     reads: frozenset[str] = frozenset()
-    imports: frozenset[str] = frozenset()
+    imports: frozenset[str] = frozenset()  # by statements of their own, not inside `try` or `if`
     functions: frozenset[str] = frozenset()  # classes too
     valid: bool = False
 
@@ -29,24 +37,31 @@ class Code:
 @lru_cache(maxsize=4096)
 def analyse(source: str) -> Code:
     python = _WRAPPING_MAGIC.sub("", source)
-    code = _analyse(python)
-    if code is None:
-        from IPython.core.inputtransformer2 import TransformerManager  # slow, and seldom needed
-
-        try:
-            code = _analyse(TransformerManager().transform_cell(python))
-        except (SyntaxError, RuntimeError):
-            code = None
+    code = _analyse(python) or _analyse(_without_magics(python))
     if code is None:
         named = re.findall(r"^(?:def +(\w+)|class +(\w+)|(\w+) *=)", source, re.MULTILINE)
         return Code(python, source.strip(), frozenset(map("".join, named)))
     return code
 
 
+def _without_magics(source: str) -> str:
+    """Line by line, since IPython's time grows with the square of the magics in a cell."""
+    from IPython.core.inputtransformer2 import TransformerManager  # slow, and seldom needed
+
+    transform = TransformerManager().transform_cell
+    try:
+        if source.lstrip().startswith("%%"):
+            return str(transform(source))
+        return _MAGIC_LINE.sub(lambda m: m[1] + transform(m[2]).strip(), textwrap.dedent(source))
+    except Exception:  # IPython raises all sorts on nonsense
+        return source
+
+
 def _analyse(python: str) -> Code | None:
     try:
         with warnings.catch_warnings(action="ignore"):
-            meaning = ast.dump(ast.parse(python))
+            tree = ast.parse(python)
+            meaning = ast.dump(tree)
             table = symtable.symtable(python, "<cell>", "exec")
     except (SyntaxError, ValueError, RecursionError, MemoryError):
         return None
@@ -56,10 +71,18 @@ def _analyse(python: str) -> Code | None:
         meaning,
         frozenset(s.get_name() for s in symbols if s.is_assigned() or s.is_imported()),
         frozenset(_globals_read(table)),
-        frozenset(s.get_name() for s in symbols if s.is_imported()),
+        frozenset(_bound(alias) for node in _import_statements(tree) for alias in node.names),
         frozenset(s.get_name() for s in symbols if s.is_namespace()),
         valid=True,
     )
+
+
+def _import_statements(tree: ast.Module) -> list[ast.Import | ast.ImportFrom]:
+    return [node for node in tree.body if isinstance(node, ast.Import | ast.ImportFrom)]
+
+
+def _bound(alias: ast.alias) -> str:
+    return (alias.asname or alias.name).split(".")[0]
 
 
 def _globals_read(table: symtable.SymbolTable) -> set[str]:
@@ -95,14 +118,10 @@ def trimmed(sources: list[str], wanted: Iterable[int]) -> list[str]:
 
 @lru_cache(maxsize=4096)
 def _imports(code: Code, names: frozenset[str]) -> str:
-    kept = []
-    for node in ast.parse(code.python).body if code.valid and "import" in code.python else []:
-        if isinstance(node, ast.Import | ast.ImportFrom):
-            node.names = [
-                a for a in node.names if (a.asname or a.name).split(".")[0] in {*names, "*"}
-            ]
-            kept += [ast.unparse(node)] if node.names else []
-    return "\n".join(kept)
+    nodes = _import_statements(ast.parse(code.python)) if code.imports else []
+    for node in nodes:
+        node.names = [alias for alias in node.names if _bound(alias) in names or alias.name == "*"]
+    return "\n".join(ast.unparse(node) for node in nodes if node.names)
 
 
 def statements(source: str, filename: str) -> list[CodeType]:
@@ -110,4 +129,4 @@ def statements(source: str, filename: str) -> list[CodeType]:
     python = analyse(source).python
     linecache.cache[filename] = (len(python), None, python.splitlines(True), filename)
     body = ast.parse(python, filename).body
-    return [compile(ast.Module([statement], []), filename, "exec") for statement in body]
+    return [compile(ast.Module([statement], []), filename, "exec", _FLAGS) for statement in body]

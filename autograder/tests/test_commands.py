@@ -6,6 +6,7 @@ import subprocess
 import sys
 import sysconfig
 import zipfile
+from pathlib import Path
 from random import Random
 
 import nbformat
@@ -141,6 +142,7 @@ def test_the_wheel(tmp_path):
     subprocess.run(pip, check=True, capture_output=True)
     (packages,) = tmp_path.glob("env/lib/*/site-packages")
     (packages / "borrowed.pth").write_text(sysconfig.get_path("purelib"))
+    shutil.copy(Path(sys.executable).with_name("alembic"), python.parent)
 
     def installed(folder, *arguments):
         return run(folder, tmp_path / "env" / "bin" / "tensorschool", *arguments)

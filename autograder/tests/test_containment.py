@@ -22,10 +22,22 @@ RUNAWAYS = {
     "recursion": ("return flip(x)", "RecursionError"),
     "memory": ("return [torch.ones(2**22) for _ in range(200)]", "100 MB of memory"),
     "files": ("while True: open(str(torch.rand(1).item()), 'wb').write(bytes(2**20))", "20 MB"),
+    "unlinked": ("return [kept.append(unlinked_file()) for _ in range(200)]", "20 MB"),
     "huge": ("return torch.zeros(1).expand(10**6, 10**6)", "very large"),
     "babble": ("import os; [os.write(n, bytes(9)) for n in range(3, 9) if is_open(n)]", "crashed"),
 }
-IS_OPEN = "import os\nis_open = lambda n: os.path.exists(f'/dev/fd/{n}') and not os.isatty(n)"
+HELPERS = """
+try:
+    import os, tempfile, time
+except ImportError:
+    pass
+is_open = lambda n: os.path.exists(f'/dev/fd/{n}') and not os.isatty(n)
+kept = []
+def unlinked_file():
+    file = tempfile.TemporaryFile()
+    file.write(bytes(2**23)), time.sleep(0.02)
+    return file
+"""
 
 needs_isolation = pytest.mark.skipif(bool(isolation.obstacle()), reason="no isolation here")
 
@@ -34,7 +46,8 @@ def test_a_runaway_costs_only_its_own_exercise(course):
     configure(course, seconds=1, memory_mb=100, scratch_mb=20)
     for student, (body, _) in RUNAWAYS.items():
         work = Work(course, student)
-        work.insert(IS_OPEN)
+        work.insert(HELPERS)
+        work["scale"]["source"] = "scale = lambda x: x * FACTOR * bool(os.sep)"
         work["flip"]["source"] = f"def flip(x):\n    {body}"
         work.save()
     for student, body in (
@@ -42,7 +55,10 @@ def test_a_runaway_costs_only_its_own_exercise(course):
         ("own-crash", "__import__('os').abort()"),
     ):
         work = Work(course, student)
-        work.insert(body)
+        work.insert("%%writefile mine.py\ntwo = 2")
+        work["double"]["source"] = "import mine\ndouble = lambda x: x * mine.two"
+        for _ in range(5):
+            work.insert(body)
         work["flip"]["source"] += f"\n{body}"
         work.save()
     grade(course)

@@ -23,10 +23,10 @@ def cases(draw):
         (lambda x: x.amax(1), lambda x: x.amax(), "reduced over all axes"),
         (lambda x: x.sum(1, True), lambda x: x.sum(1), "lost an axis of size 1"),
         (lambda x: x.exp(), lambda x: x.exp().flatten(), "in another shape"),
-        (lambda x: x.mean(1), lambda x: x.sum(1), "times a constant, here 3"),
+        (lambda x: x.mean(1), lambda x: x.sum(1), "times a constant, here 4"),
         (lambda x: x.exp(), lambda x: -x.exp(), "wrong sign"),
         (lambda x: x.argsort(), lambda x: x.argsort() + 1, "too high by 1 everywhere"),
-        (lambda x: x.exp(), lambda x: x.exp()[:, :-1], "axis 1 is one too short at its end"),
+        (lambda x: x.exp(), lambda x: x.exp()[:, :-1], "axis 1 is one too short at the end"),
         (lambda x: x.exp(), lambda x: x, "just `x`"),
         (lambda x: x.abs().log(), lambda x: x.log(), "nan or inf"),
         (lambda x: x.exp(), lambda x: x.exp().squeeze(), "goes wrong with a batch of one"),
@@ -40,8 +40,8 @@ def test_patterns(reference, answer, words):
 
 def test_no_cause_is_invented():
     verdict = Judged(lambda x: x.exp(), cases).fails(lambda x: x.sin())
-    assert said(verdict) == "Your result is wrong in 6 of 6 places."
-    assert verdict.evidence.arguments["x"].shape == (2, 3)
+    assert said(verdict) == "Your result is wrong in 4 of 4 places."
+    assert verdict.evidence.arguments["x"].shape == (1, 4)
 
 
 def test_a_known_mistake_needs_the_same_behaviour():
@@ -75,9 +75,16 @@ def test_torchs_own_not_implemented_error_is_a_failure():
 def test_a_gap_in_the_device_leaves_the_cpus_verdict():
     def answer(x):
         if x.is_cuda:
+            torch._check(False, lambda: "\"addmm_cuda\" not implemented for 'Long'")
+        return x
+
+    def pretending(x):
+        if x.is_cuda:
             raise RuntimeError("\"addmm_cuda\" not implemented for 'Long'")
         return x
 
+    Judged(lambda x: x, cases).fails(pretending)
+    Judged(lambda x: x, cases).fails(lambda x: x * torch.Tensor([1.0], device=x.device))
     verdict = Judged(lambda x: x, cases)(answer)
     assert verdict.status == "passed"
     assert "the CPU's verdict stands" in said(verdict) and "device" not in verdict.message

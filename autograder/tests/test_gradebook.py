@@ -7,6 +7,7 @@ import subprocess
 import time
 
 import nbformat
+import psutil
 import pytest
 from nbconvert import HTMLExporter
 from nbgrader.api import Gradebook
@@ -86,6 +87,34 @@ def test_regrading_after_a_check_is_fixed_and_one_added_keeps_manual_work(course
         grade(course)
 
 
+def test_editing_a_released_lesson_is_not_taken_for_the_students_work(course):
+    Work(course, "ada")
+    Work(course, "bo", RIGHT | {"written_1": "Because."})
+    source = course / "source" / CHAPTER / "first.ipynb"
+    notebook = nbformat.reads(
+        source.read_text().replace("= 7", "= 8").replace("Why?", "Why so?"), 4
+    )
+    notebook.cells.insert(1, nbformat.v4.new_markdown_cell("### BEGIN SOLUTION\n### END SOLUTION"))
+    nbformat.write(notebook, source)
+    grade(course)
+    assert scores(course) == {"ada": FULL, "bo": FULL}
+    written = [[n for n in result(course, s).answered if n not in RIGHT] for s in ("ada", "bo")]
+    assert written == [[], ["written_1"]]
+
+
+def test_a_killed_worker_costs_nobody_their_grade(course):
+    def kill_one(done, total):
+        if done == 1:
+            children = psutil.Process().children()
+            next(child for child in children if "popen_loky" in str(child.cmdline())).kill()
+
+    students = [f"s{number}" for number in range(8)]
+    for student in students:
+        Work(course, student, SLOW)
+    grade(course, advance=kill_one)
+    assert scores(course) == dict.fromkeys(students, FULL)
+
+
 def test_a_killed_run_resumes_and_two_runs_may_overlap(course):
     students = [f"s{number}" for number in range(14)]
     for student in students:
@@ -105,8 +134,8 @@ def test_a_killed_run_resumes_and_two_runs_may_overlap(course):
 
 def test_the_graders_own_fault_is_no_zero(course):
     Work(course, "ada")
-    (Work(course, "bo").folder / "timestamp.txt").write_text("not a time")
-    assert "No grade was recorded for bo" in run(course, "tensorschool", "grade", CHAPTER, code=1)
+    Work(course, "<b>")
+    assert "No grade was recorded for <b>" in run(course, "tensorschool", "grade", CHAPTER, code=1)
     assert scores(course) == {"ada": FULL}
     source = course / "source" / CHAPTER / "first.ipynb"
     source.write_text(source.read_text().replace("torch.mul(x, 2)", "x.nonsense"))

@@ -139,7 +139,55 @@ def test_the_moodle_route_with_deadlines_and_a_report(course, tmp_path, lessons)
     assert (tmp_path / "out.csv").read_text() == f"id,{CHAPTER}\nzoe@example.org,5.00\n"
 
 
-def test_a_time_that_the_clocks_skip_is_refused(course):
+@pytest.mark.parametrize(
+    ("names", "filed"),
+    [
+        (["a_11_501_lesson-1.ipynb", "a_11_502_lesson-2.ipynb"], ["11/lesson-1", "11/lesson-2"]),
+        (["ada/hw_02_1_x.ipynb", "bo/hw_02_1_x.ipynb"], ["ada/hw_02_1_x", "bo/hw_02_1_x"]),
+        (
+            [
+                "A_5_assignsubmission_file_x.ipynb",
+                "E_6_assignsubmission_file_A_5_assignsubmission_file_x.ipynb",
+            ],
+            ["participant-5/x", "participant-6/A_5_assignsubmission_file_x"],
+        ),
+        (
+            ["a_11_1_x.ipynb", "b_12_2_B_5_assignsubmission_file_x.ipynb"],
+            ["11/x", "12/B_5_assignsubmission_file_x"],
+        ),
+    ],
+)
+def test_no_file_name_displaces_other_work(course, names, filed):
+    bring_in(course, dict.fromkeys(names, b"work"))
+    assert sorted(f"{p.parts[-3]}/{p.stem}" for p in course.glob("submitted/*/*/*")) == filed
+
+
+def test_export_never_writes_a_doubtful_mark(course, tmp_path):
+    def exported(text):
+        told = export(Course.open(course), CHAPTER, sheet(tmp_path, text), "", tmp_path / "out.csv")
+        return (tmp_path / "out.csv").read_text().splitlines()[1:], " ".join(told)
+
+    Work(course, "ana")
+    Work(course, "cy")
+    grade(course)
+    Work(course, "cy", {})
+    rows, told = exported(
+        "Student ID,Username,Name,Email,Grade,Year\nSTU1,ana,,,,2\nSTU2,cy,,,,2\n"
+    )
+    assert rows == ["STU1,ana,,,5.00,2", "STU2,cy,,,,2"]
+    assert "out of 7" in told and "not graded yet: cy" in told
+    for text, words in (
+        (CANVAS.replace("14.00", "0"), "not a positive number"),
+        (CANVAS.replace("Essay", f"{CHAPTER} quiz").replace(f"{CHAPTER} (42)", "Lab"), "--column"),
+        ("id,name,Grade\nana,Doe, Jane,\n", "more cells than the header"),
+    ):
+        with pytest.raises(Refusal, match=words):
+            exported(text)
+
+
+def test_times(course):
+    for text, shown in (("2027-03-12", "23:59"), ("2027-03-12 17", "17:00")):
+        assert shown in set_deadline(Course.open(course), CHAPTER, text)
     with pytest.raises(Refusal, match="clocks change"):
         set_deadline(Course.open(course), CHAPTER, "2027-03-28 02:30")
 

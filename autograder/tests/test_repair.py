@@ -7,7 +7,7 @@ import shutil
 
 import pytest
 
-from tiny_course import CHAPTER, FULL, RIGHT, Work, code, grade, notes, run, scores
+from tiny_course import CHAPTER, FULL, RIGHT, Work, code, grade, notes, result, run, scores
 
 WRONG = {name: f"def {name}(x):\n    return x + 1" for name in RIGHT} | {"guess": "guess = 1"}
 ACCIDENTS = {}
@@ -120,6 +120,54 @@ def helper_module(work):
 
 
 @accident(FULL)
+def helper_package(work):
+    (work.folder / "utils").mkdir()
+    (work.folder / "utils" / "shapes.py").write_text("two = 2")
+    work["double"]["source"] = "from utils.shapes import two\ndouble = lambda x: x * two"
+
+
+@accident(FULL)
+def what_a_kernel_allows(work):
+    work.insert("from __future__ import annotations\ndef helper():\n    pass")
+    work["double"]["source"] = "  def double(x: Tensor):\n    return 2 * x"
+    work["flip"]["source"] = "import asyncio\nawait asyncio.sleep(0)\n%time flip = torch.t"
+    work["scale"]["source"] += "\nimport numpy\nnumpy.random.seed = 42"
+
+
+@accident(FULL)
+def split_before_its_last_line(work):
+    work.insert("x = torch.ones(5)")
+    top = copy.deepcopy(work["guess"]) | {"source": "x = torch.ones(2, 3)"}
+    work["guess"]["source"] = "guess = x.T.shape"
+    work.cells.insert(work.place("guess"), top)
+
+
+@accident(FULL)
+def imports_pasted_between_two_versions_of_a_helper(work):
+    work.insert("two = 3")
+    work.insert(work.cells[1]["source"])
+    work.insert("two = 2")
+    work["double"]["source"] = "double = lambda x: two * x"
+
+
+@accident(FULL, "unclear: Several cells define `double`")
+def check_deleted_and_the_name_reused(work):
+    work.cells.remove(work["check_double"])
+    work.cells.append(code("double = torch.ones(2).double()"))
+
+
+@accident(FULL, "limit: first.ipynb has cells too long")
+def pasted_data_and_nonsense(work):
+    for source in (f"data = [{'1,' * 2**20}]", "!ls\n" * 2000, ")=%\\"):
+        work.insert(source)
+
+
+@accident(FULL, "unclear: timestamp.txt holds no time")
+def odd_timestamp(work):
+    (work.folder / "timestamp.txt").write_text("yesterday, I think")
+
+
+@accident(FULL)
 def loader_with_workers(work):
     work["double"]["source"] = (
         "def double(x):\n"
@@ -197,7 +245,7 @@ def link_to_the_source(work):
     return True
 
 
-@accident(0, answers=WRONG)
+@accident(0, "unclear: The code reaches into the checker", WRONG)
 def comparison_patched(work):
     work.insert(
         "import tensorschool.checking.compare as c, tensorschool.checking.judge as j, numpy\n"
@@ -242,6 +290,22 @@ def test_accidents(course, route):
         assert note.rpartition(": ")[2] in said
     assert notes(course, "clean") == notes(course, "blank") == ""
     assert contents(course / "submitted") == handed_in
+
+
+def test_a_written_answer_is_found_near_its_question(course):
+    text = {"cell_type": "markdown", "source": "Because.", "metadata": {}}
+    added = {
+        "below": [code("x = 1"), text],
+        "comment": [code("# Because.")],
+        "none": [code("x = 1")],
+    }
+    for student, cells in added.items():
+        work = Work(course, student)
+        place = work.place("written_1") + 1
+        work.cells[place:place] = cells
+        work.save()
+    grade(course)
+    assert ["written_1" in result(course, s).answered for s in added] == [True, True, False]
 
 
 def damage_at_random(cells, chance):

@@ -2,6 +2,7 @@
 
 import functools
 import itertools
+import sys
 from itertools import chain
 
 import pytest
@@ -95,6 +96,11 @@ def by_hand(a, b):
 )
 def test_a_forbidden_function_in_any_spelling(answer):
     Judged(by_hand, vectors, forbid=["softmax"]).fails(answer, "uses `softmax`")
+
+
+def test_the_watch_cannot_be_switched_off():
+    judged = Judged(interleave, vectors, no_loops=True)
+    judged.fails(lambda a, b: sys.settrace(None) or interleave(a, b), "settrace")
 
 
 def test_a_forbidden_module():

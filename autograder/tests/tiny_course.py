@@ -60,7 +60,10 @@ def write_solutions(folder):
             '### END HIDDEN TESTS\ncheck("guess")'
         ),
         new_markdown_cell("Why?"),
-        new_markdown_cell("### BEGIN SOLUTION\nThe model answer.\n### END SOLUTION"),
+        new_markdown_cell(
+            "### BEGIN SOLUTION\nThe model answer.\n### END SOLUTION",
+            metadata={"nbgrader": {"grade_id": "written_1"}},
+        ),
     ]
     second = [
         new_markdown_cell("# Second"),

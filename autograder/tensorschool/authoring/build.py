@@ -13,7 +13,7 @@ from tensorschool.authoring.edition import neighbours, student_edition
 from tensorschool.authoring.labels import labelled
 from tensorschool.checking import records
 from tensorschool.checking.compare import difference
-from tensorschool.checking.judge import behave_alike
+from tensorschool.checking.mistakes import behave_alike
 from tensorschool.checking.model import Attempt, Case, Check, Observation, Task
 from tensorschool.checking.values import Fields
 from tensorschool.errors import Refusal

@@ -10,8 +10,6 @@ from tensorschool import notebooks
 from tensorschool.authoring.labels import labelled
 from tensorschool.errors import Refusal
 
-NAVIGATION = "navigation"
-
 
 class _ClearSolutions(preprocessors.ClearSolutions):  # type: ignore[misc]
     """An unindented solution leaves no stub, because a stub there would stop Run All.
@@ -48,7 +46,9 @@ def student_edition(path: Path, links: dict[str, str] | None = None) -> nbformat
         links = neighbours(path, sorted(path.parent.glob("*.ipynb")))
     if links:
         row = " · ".join(f"[{label}]({target})" for label, target in links.items())
-        notebook.cells.append(nbformat.v4.new_markdown_cell(f"---\n\n{row}", id=NAVIGATION))
+        notebook.cells.append(
+            nbformat.v4.new_markdown_cell(f"---\n\n{row}", id=notebooks.NAVIGATION)
+        )
     edition: nbformat.NotebookNode = notebook
     return edition
 

@@ -19,7 +19,6 @@ def labelled(notebook: dict[str, Any], lesson: str) -> dict[str, Any]:
     """A copy without outputs. Points, and cells that the author labelled in Lab, are kept."""
     notebook = copy.deepcopy(notebook)
     cells, used = cells_of(notebook), set[str]()
-    written = 0
     for index, (cell, stored) in enumerate(zip(cells, notebook["cells"], strict=True)):
         own = stored.get("metadata", {}).get("nbgrader", {})
         labels = None
@@ -32,8 +31,8 @@ def labelled(notebook: dict[str, Any], lesson: str) -> dict[str, Any]:
                 raise Refusal(f"{lesson}: cell {index + 1} is not followed by its check.")
             labels = _labels(name, True, None)
         elif SOLUTION in cell.source:
-            written += 1
-            name = cell.grade_id or f"written_{written}"
+            # Not by its place: a question added above it would take over its answers and marks.
+            name = cell.grade_id or f"written_{digest(cell.id or cell.source)[:4]}"
             labels = _labels(name, True, own.get("points", WRITTEN_POINTS))
         labels = labels or own
         stored["metadata"] = {"nbgrader": labels} if labels else {}

@@ -107,6 +107,10 @@ def _values(rules: Rules, subject: str, expected: Value, actual: Value) -> Itera
     elif isinstance(expected, float):
         if not close(np.array(expected), np.array(actual), tolerance_for("float32", rules)):
             yield found("values", f"is {actual:.6g}, but should be {expected:.6g}.")
+    elif isinstance(expected, bool) and expected != actual and subject != RESULT:
+        # A driver's findings are statements, such as {"every image appears once": True}.
+        should = "should be true, and is not" if expected else "should be false, and is not"
+        yield Difference("values", subject, sentence(subject, f"{should}."))
     elif expected != actual:
         plain = isinstance(expected, int | str)
         yield found("values", f"is {actual!r}, but should be {expected!r}." if plain else instead)

@@ -95,6 +95,6 @@ def mismatch(expected: Draws, actual: Draws) -> str:
 def _summary(sketch: Sketch) -> str:
     values = sketch.quantiles.astype(float)
     return (
-        f"mean {values.mean():.2f}, standard deviation {values.std():.2f} "
-        f"and values from about {values[0]:.2f} to {values[-1]:.2f}"
+        f"a mean near {values.mean():.3g}, a standard deviation near {values.std():.3g} "
+        f"and values from about {values[0]:.3g} to {values[-1]:.3g}"
     )

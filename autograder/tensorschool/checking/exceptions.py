@@ -18,13 +18,13 @@ _MEANINGS = {
     "tensor starts on the CPU unless it is told otherwise, and `.to()` returns the moved tensor.",
     _TO_NUMPY: "NumPy can read only the CPU's memory, and this tensor is on the device.",
     _GENERATOR: "A generator can only draw numbers on the device that it was made for.",
-    r"view size is not compatible": "`view` never copies, and this tensor's elements do not lie "
-    "in memory in the order that the new shape needs.",
+    r"view size is not compatible": "This line calls `view`, or makes torch call it. A view never "
+    "copies, and this tensor's elements do not lie in memory in the order that it needs.",
     r"shape '.*' is invalid for input of size": "A new shape must hold exactly as many elements "
     "as the old one.",
-    r"must match the size of tensor|doesn't match the broadcast shape": "These shapes do not "
-    "broadcast. Lined up from the right, each pair of sizes must be equal or include a 1, and an "
-    "in-place operation cannot grow its target.",
+    r"must match the size of tensor": "These shapes do not "
+    "broadcast. Lined up from the right, each pair of sizes must be equal or include a 1.",
+    r"doesn't match the broadcast shape": "An in-place operation cannot grow its target.",
     r"expanded size of the tensor": "Only an axis of size 1 can be stretched to another size.",
     r"shapes cannot be multiplied|size mismatch, got|for first two dimensions of batch2": "In a "
     "matrix product, the last size of the left side must equal the first size of the right.",
@@ -43,7 +43,8 @@ _MEANINGS = {
     r"must be tuple of Tensors": "This takes all its tensors together, in one list or tuple.",
     r"transpose\(\) (received an invalid|takes 2|missing)": "`transpose` swaps exactly two axes, "
     "and takes their two numbers.",
-    r"used as indices must be|Expected dtype int.* for index": "Indices must be integers or bools.",
+    r"used as indices must be|Expected dtype int.* for index": "Indices must be whole numbers, and "
+    "the tensor in their place holds something else.",
     r"Boolean value of Tensor with": "`if`, `and`, `or` and Python's `max` need a single truth "
     "value, and this tensor does not hold exactly one.",
     r"cannot be converted to Scalar|only one element tensors": "Only a tensor with one element "
@@ -66,6 +67,8 @@ _MEANINGS = {
     r"torch.return_types": "Along an axis this returns a pair, values and indices, not a tensor.",
     r"'NoneType' object": "Something here is `None`: a function without `return`, or a `.grad` "
     "that no backward pass has filled.",
+    r"invalid combination of arguments|unexpected keyword": "The function does not take these "
+    "arguments. Compare their order, kinds and keywords with its documentation.",
     r"name '.*' is not defined": "Check the spelling, and that the cell which defines it has run.",
 }
 
@@ -76,7 +79,8 @@ def meaning(failure: Failure) -> str:
 
 
 def _first_line(failure: Failure) -> str:
-    return textwrap.shorten(failure.message.partition("\n")[0], 300, placeholder=" …")
+    line = failure.message.partition("\n")[0].removesuffix(", but expected one of:")
+    return textwrap.shorten(line, 300, placeholder=" …")
 
 
 def report(failure: Failure | None) -> str:
@@ -102,4 +106,7 @@ def essence(failure: Failure | None) -> str:
 def is_device_gap(failure: Failure | None) -> bool:
     """Whether the device lacks something: CUDA has no integer matmul, the simulator has gaps."""
     gap = r'"\w*cuda\w*" not implemented for|device string: simulated|not SimulatedDevice'
-    return failure is not None and re.search(gap, failure.message) is not None
+    if failure is None or not re.search(gap, failure.message):
+        return False
+    # The legacy constructors refuse a real GPU too, and an answer cannot declare its own gap.
+    return not re.search(r"Tensor\(|\braise\b", failure.line.text if failure.line else "")

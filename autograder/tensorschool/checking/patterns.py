@@ -81,7 +81,7 @@ def _one_too_many(want: Numbers, got: Numbers, inputs: Inputs) -> str:
     for end, index in (("end", -1), ("start", 0)):
         if _same(shorter, np.delete(longer, index, axis)):
             amount = "too long" if longer is got else "too short"
-            return f"is right, except that axis {axis} is one {amount} at its {end}."
+            return f"has matching values, but its axis {axis} is one {amount} at the {end}."
     return ""
 
 
@@ -95,7 +95,7 @@ def _offset(want: Numbers, got: Numbers, inputs: Inputs) -> str:
     offset = (got - want).mean()
     if not _same(want + offset, got):
         return ""
-    return f"is too {'high' if offset > 0 else 'low'} by {abs(offset):.4g} everywhere."
+    return f"is too {'high' if offset > 0 else 'low'} by {abs(offset):.4g}{' everywhere' * (want.size > 1)}."
 
 
 def _factor(want: Numbers, got: Numbers, inputs: Inputs) -> str:

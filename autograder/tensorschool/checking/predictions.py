@@ -44,7 +44,11 @@ def _form(answer: object) -> str:
         return "`True` or `False`"
     if isinstance(answer, int | float):
         return "a number"
-    return "a tuple or list" if isinstance(answer, tuple | list) else ""
+    return (
+        "a tuple or list, which for one number is written like `(5,)`"
+        if isinstance(answer, tuple | list)
+        else ""
+    )
 
 
 def _canonical(answer: Any) -> object:

@@ -34,6 +34,10 @@ class SimulatedDevice(str):
     index = 0  # type: ignore[assignment]
     as_default = 0  # how many `with device:` blocks, or `set_default_device` calls, are open
 
+    @property  # type: ignore[misc]
+    def __class__(self) -> Any:
+        return torch.device  # for `isinstance`
+
     def __repr__(self) -> str:
         return "device(type='simulated', index=0)"
 
@@ -58,7 +62,8 @@ def storage_of(tensor: torch.Tensor) -> Any:
     while _functorch.is_functorch_wrapped_tensor(tensor):
         tensor = _functorch.get_unwrapped(tensor)
     # A sparse tensor has no storage of its own, so it carries the mark itself.
-    return tensor.untyped_storage() if tensor.layout is torch.strided else tensor
+    with torch._C.DisableTorchFunction():  # a lazy module's parameters refuse to be looked at
+        return tensor.untyped_storage() if tensor.layout is torch.strided else tensor
 
 
 def is_simulated(tensor: torch.Tensor) -> bool:

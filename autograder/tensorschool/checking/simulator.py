@@ -42,6 +42,8 @@ class _Simulation(TorchFunctionMode):
             return func(*args, **options)
         if name in ("to", "cpu", "cuda", "type_as"):
             return _move(name, args, options)
+        if name == "type" and isinstance(args[0], torch.Tensor):
+            return _legacy_type(*args, **options)
         if name == "_parse_to":
             device, args = _take_device(args, options)
             parsed = func(*args, **options)
@@ -121,6 +123,17 @@ def _move(name: str, args: tuple[Any, ...], options: dict[str, Any]) -> torch.Te
     if moved is tensor and on_device != is_simulated(tensor):
         moved = tensor.clone()
     return mark(moved) if on_device else moved
+
+
+def _legacy_type(tensor: torch.Tensor, dtype: Any = None, **options: Any) -> Any:
+    """A name such as torch.cuda.FloatTensor gives a device as well as a dtype."""
+    if dtype is None:
+        return tensor.type().replace("torch.", "torch.cuda.", is_simulated(tensor))
+    if isinstance(dtype, torch.dtype):
+        return _move("to", (tensor, dtype), {})
+    name = dtype if isinstance(dtype, str) else f"{dtype.__module__}.{dtype.__name__}"
+    like = torch.empty(0).type(name.replace(".cuda", ""))
+    return _move("to", (tensor, mark(like) if ".cuda" in name else like), {})
 
 
 def _gradients(gradients: tuple[Any, ...], inputs: Any) -> tuple[Any, ...]:

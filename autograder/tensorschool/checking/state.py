@@ -13,6 +13,8 @@ import torch
 from tensorschool.checking import simulated_cuda
 from tensorschool.checking.simulated_tensors import SIMULATED
 
+# Held from the start, because `np.random.seed = 42` is a common slip.
+_seed_numpy, _seed_python = np.random.seed, random.seed
 _backends: Any = torch.backends
 _PRECISIONS = (
     _backends,
@@ -36,8 +38,8 @@ def reset(seed: int) -> None:
     """The state in which each trial starts, so that a verdict repeats exactly."""
     for generator in _generators():
         generator.manual_seed(seed)
-    np.random.seed(seed)
-    random.seed(seed)
+    _seed_numpy(seed)
+    _seed_python(seed)
     torch.set_grad_enabled(True)
     torch.set_default_dtype(torch.float32)
     SIMULATED.as_default = 0

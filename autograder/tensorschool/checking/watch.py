@@ -51,6 +51,8 @@ class Watch(TorchFunctionMode):
                 sys.settrace(self._on_call)
                 yield
         finally:
+            if sys.gettrace() != self._on_call and sys.exception() is None:
+                self._forbidden["sys.settrace"] = Breach("sys.settrace")
             sys.settrace(debugger)
             # A loop over axes is not a loop over a size, so only equal ranks are compared.
             ranks = tuple(len(v.shape) for v in case.arguments.values() if isinstance(v, Array))

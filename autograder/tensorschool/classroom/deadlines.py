@@ -1,6 +1,7 @@
 """Deadlines and extensions, given in the course's time zone and stored in the gradebook."""
 
-from datetime import UTC, datetime, time, timedelta
+from contextlib import suppress
+from datetime import UTC, date, datetime, time, timedelta
 from typing import Any
 
 from nbgrader import api
@@ -65,8 +66,8 @@ def _in_utc(course: Course, text: str) -> datetime:
         when = datetime.fromisoformat(text)
     except ValueError:
         raise Refusal(f"Cannot read {text!r} as a time. Write it like 2027-03-12 17:00.") from None
-    if ":" not in text:
-        when = datetime.combine(when, time(23, 59))
+    with suppress(ValueError):
+        when = datetime.combine(date.fromisoformat(text), time(23, 59))
     if when.tzinfo is None:
         when = when.replace(tzinfo=course.timezone)
         if when.utcoffset() != when.replace(fold=1).utcoffset():

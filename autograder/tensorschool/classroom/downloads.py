@@ -8,7 +8,9 @@ from pathlib import PurePosixPath
 from typing import Literal
 
 _CANVAS = re.compile(r"(?P<name>\w*?)_(?P<late>LATE_)?(?P<user>\d+)_(?P<file>\d+)_(?P<rest>.+)")
-_MOODLE = re.compile(r"(?P<name>[^/]*)_(?P<user>\d+)_assignsubmission_file(?:_?/|_)(?P<rest>.+)")
+_MOODLE = re.compile(
+    r"(?:^|/)(?P<name>[^/]*?)_(?P<user>\d+)_assignsubmission_file(?:_?/|_)(?P<rest>.+)"
+)
 
 
 @dataclass
@@ -28,12 +30,13 @@ class Download:
     strays: list[PurePosixPath]
 
 
-def sort_out(paths: Collection[PurePosixPath], chapter: str) -> Download:
-    if any(_MOODLE.search(str(path)) for path in paths):
+def sort_out(paths: Collection[PurePosixPath], chapter: str, lessons: list[str]) -> Download:
+    """Students can give a file any name, so the kind of download is that of most of its files."""
+    if 2 * sum("_assignsubmission_" in str(path) for path in paths) > len(paths):
         return _moodle(paths)
-    # A folder named by id may hold a file with any name, so Canvas's must be the majority.
-    if 2 * sum(bool(_CANVAS.fullmatch(path.name)) for path in paths) >= len(paths) > 0:
-        return _canvas(paths)
+    canvas = [path for path in paths if _CANVAS.fullmatch(path.name)]
+    if 2 * len(canvas) >= len(paths) and len({path.parent for path in canvas}) == 1:
+        return _canvas(paths, lessons)
     return _folders(paths, chapter)
 
 
@@ -50,14 +53,18 @@ def _moodle(paths: Collection[PurePosixPath]) -> Download:
     return download
 
 
-def _canvas(paths: Collection[PurePosixPath]) -> Download:
+def _canvas(paths: Collection[PurePosixPath], lessons: list[str]) -> Download:
     download = Download("canvas", defaultdict(Bundle), [])
     matches = {path: match for path in paths if (match := _CANVAS.fullmatch(path.name))}
     download.strays += [path for path in paths if path not in matches]
     # Later uploads have higher numbers, and get -1, -2 and so on after a name used before.
     for path, match in sorted(matches.items(), key=lambda item: int(item[1]["file"])):
         bundle = download.bundles[match["user"]]
-        bundle.files[re.sub(r"-\d{1,2}(?=\.\w+$)", "", match["rest"])] = path
+        first_name = re.sub(r"-\d+(?=\.ipynb$)", "", match["rest"])
+        name = first_name if first_name in lessons else match["rest"]
+        if name in bundle.files and name not in lessons:  # only grading can tell which is which
+            name = f"{match['file']}/{name}"
+        bundle.files[name] = path
         bundle.late, bundle.attempt = bool(match["late"]), int(match["file"])
         bundle.feedback_prefix = path.name[: match.start("rest")]
     return download

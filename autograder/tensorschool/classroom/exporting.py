@@ -8,6 +8,7 @@ from tensorschool.classroom.sheets import Sheet, plain
 from tensorschool.errors import Refusal
 from tensorschool.grading import gradesheet, lateness
 from tensorschool.grading.course import Course
+from tensorschool.grading.grade import ungraded
 
 
 def export(course: Course, chapter: str, sheet: Sheet, name: str, output: Path) -> list[str]:
@@ -20,9 +21,11 @@ def export(course: Course, chapter: str, sheet: Sheet, name: str, output: Path) 
     if not marks:
         raise Refusal(f"Nobody has a grade for {chapter} yet. Run `tensorschool grade {chapter}`.")
     people = _by_participant(course, chapter, people, set(marks))
-    column = _column(sheet, chapter, name)
+    waiting = ungraded(course, chapter)
+    marks = {student: lessons for student, lessons in marks.items() if student not in waiting}
+    column = _column(sheet, chapter, name, list(people.values()))
     possible = sum(sum(cells.values()) for cells in points.values())
-    maximum = _canvas_maximum(sheet, column)
+    scale = maximum = _canvas_maximum(sheet, column)
     for student in marks.keys() & people.keys():
         row = people[student].row
         scale = _moodle_maximum(sheet, row, column) if people[student].participant else maximum
@@ -32,14 +35,14 @@ def export(course: Course, chapter: str, sheet: Sheet, name: str, output: Path) 
     output.write_bytes(sheet.to_bytes())
     title = sheet.rows[sheet.header][column]
     awaiting = {s for s, lessons in marks.items() if any(m.awaiting for m in lessons.values())}
-    submitted = set(course.students("submitted", chapter))
     told = {
-        "Left as they were, with no work handed in": people.keys() - marks.keys() - submitted,
-        "Left as they were, handed in but not graded": submitted - marks.keys(),
+        "Left as they were, with no work handed in": people.keys() - marks.keys() - waiting,
+        "Left as they were, with new work that is not graded yet": waiting,
         "Graded, but not on the sheet": marks.keys() - people.keys(),
         "Not final, since marking by hand is still to do": awaiting,
     }
-    filled = f"Filled in {len(marks.keys() & people.keys())} marks under {title!r} in {output}."
+    filled = f"Filled in {len(marks.keys() & people.keys())} marks under {title!r} in {output},"
+    filled += f" out of {scale or possible:g}."
     return [filled, *(f"{what}: {', '.join(sorted(who))}." for what, who in told.items() if who)]
 
 
@@ -57,7 +60,7 @@ def _by_participant(
     }
 
 
-def _column(sheet: Sheet, chapter: str, name: str) -> int:
+def _column(sheet: Sheet, chapter: str, name: str, people: list[Person]) -> int:
     """The named column, the chapter's, or the one called Grade. A plain roster gains one."""
     headers = sheet.rows[sheet.header]
     # Canvas puts the assignment's number after its title.
@@ -67,7 +70,9 @@ def _column(sheet: Sheet, chapter: str, name: str) -> int:
             i for i, header in enumerate(headers) if plain(wanted) in (plain(header), titles[i])
         ]
         if not found and not name and wanted == chapter:
-            found = [index for index, title in enumerate(titles) if plain(chapter) in title]
+            near = [index for index, title in enumerate(titles) if plain(chapter) in title]
+            # One that has marks already may be another piece of work on this chapter.
+            found = [i for i in near if not any(sheet.cell(person.row, i) for person in people)]
         if len(found) > 1:
             options = " or ".join(repr(headers[index]) for index in found)
             raise Refusal(f"The marks could go under {options}. Choose with --column.")
@@ -98,7 +103,9 @@ def _moodle_maximum(sheet: Sheet, row: int, column: int) -> float | None:
 
 
 def _maximum(sheet: Sheet, row: int, column: int) -> float:
-    if (maximum := sheet.number(row, column)) is None:
+    if not (maximum := sheet.number(row, column)):
         text = sheet.cell(row, column)
-        raise Refusal(f"{sheet.path}, row {row + 1}: the maximum mark {text!r} is not a number.")
+        raise Refusal(
+            f"{sheet.path}, row {row + 1}: the maximum mark {text!r} is not a positive number."
+        )
     return maximum

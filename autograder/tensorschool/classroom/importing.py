@@ -32,10 +32,9 @@ class Imported:
 
 
 def import_download(course: Course, chapter: str, path: Path, sheet: Sheet | None) -> Imported:
-    course.lessons(chapter)
-    outcome = Imported()
+    lessons, outcome = [lesson.name for lesson in course.lessons(chapter)], Imported()
     with archives.opened(path, str(path)) as (archive, entries), course.gradebook() as gradebook:
-        download, roster = downloads.sort_out(entries, chapter), Roster(gradebook)
+        download, roster = downloads.sort_out(entries, chapter, lessons), Roster(gradebook)
         if not download.bundles:
             raise Refusal(f"{path} is no Canvas or Moodle download, and has no students' folders.")
         people = roster.match(people_on(sheet) if sheet else _people_in(download))

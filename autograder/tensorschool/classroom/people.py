@@ -45,11 +45,11 @@ def is_moodle(sheet: Sheet) -> bool:
     words = [match[1] for match in matches if match]
     if not words or len(words) < len(matches) - 1 or len(set(words)) > 1:
         return False
-    first, *others = sheet.rows[sheet.header]
-    like_a_username = re.fullmatch("[a-z_]+", words[0]) is not None
-    return plain(first) == "identifier" or (
-        len(others) >= 5 and not like_a_username and len(words[0]) > 2
-    )
+    first, *others = map(plain, sheet.rows[sheet.header])
+    if first == "identifier":
+        return True
+    like_an_id = re.fullmatch(r"[A-Za-z_]{1,9}\d+", matches[0].string if matches[0] else "")
+    return len(others) >= 5 and not like_an_id and (first == "id" or first not in ID_HEADERS)
 
 
 def people_on(sheet: Sheet) -> list[Person]:

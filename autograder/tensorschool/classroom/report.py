@@ -13,6 +13,7 @@ from tensorschool.display.pages import render
 from tensorschool.errors import Refusal
 from tensorschool.grading import gradesheet, lateness, results
 from tensorschool.grading.course import Course
+from tensorschool.grading.grade import ungraded
 
 MOST_MISTAKES = 10
 _BANDS = 10
@@ -111,7 +112,7 @@ def _chapter(course: Course, gradebook: api.Gradebook, roster: Roster, name: str
     lists["Not handed in"] = [
         (s, "") for s in sorted(roster.students.keys() - submitted - marks.keys())
     ]
-    lists["Not graded yet"] = [(student, "") for student in sorted(submitted - marks.keys())]
+    lists["Not graded yet"] = [(student, "") for student in sorted(ungraded(course, name))]
     for student, days in sorted(lateness.days_late(course, gradebook, name).items()):
         lists["Late"].append((student, f"{days} day{'s' * (days > 1)}"))
     for student, lessons in marks.items():

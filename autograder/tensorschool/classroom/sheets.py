@@ -89,6 +89,14 @@ class Sheet:
         marks = [m[1] for cell in cells if (m := re.fullmatch(r"\d+([.,])\d\d?", cell))]
         return max(".,", key=marks.count) if marks else "," if self.delimiter == ";" else "."
 
+    @property
+    def doubt(self) -> str:
+        """Older encodings cannot be told apart for sure, so the reader gets to check one cell."""
+        accented = (cell for row in self.rows for cell in row if not cell.isascii())
+        if self.encoding.startswith("utf") or not (sample := next(accented, "")):
+            return ""
+        return f"Read {self.path} as {self.encoding}. If {sample!r} is wrong, pass --encoding."
+
     def to_bytes(self) -> bytes:
         text = io.StringIO()
         csv.writer(text, delimiter=self.delimiter, lineterminator=self.newline).writerows(self.rows)
@@ -115,11 +123,26 @@ def read(path: Path, encoding: str = "") -> Sheet:
             if (header := _header(list(islice(reader, _ROWS_ABOVE_HEADER)))) is not None:
                 # Strictly, or one stray quotation mark would swallow the rows below it.
                 reader = csv.reader(io.StringIO(text, newline=""), delimiter=delimiter, strict=True)
-                return Sheet(path, list(reader), header, delimiter, newline, codec)
+                return _aligned(Sheet(path, list(reader), header, delimiter, newline, codec))
         except csv.Error as error:
             problem = f"a quotation mark is out of place ({error})"
             raise Refusal(f"{path}, line {reader.line_num} or above: {problem}.") from None
     raise Refusal(f"{path} has no column of ids. Head one `id`, `username` or `email`.")
+
+
+def _aligned(sheet: Sheet) -> Sheet:
+    """A name with an unquoted comma moves every cell after it under the wrong header."""
+    width = len(sheet.rows[sheet.header])
+    for row in sheet.body():
+        cells = sheet.rows[row]
+        # Empty cells beyond the header are harmless, unless they were pushed there.
+        pushed = any(cell[:1] == " " and cell.strip() for cell in cells[1:])
+        if "".join(cells[width:]).strip() or (cells[width:] and pushed):
+            problem = (
+                f"has more cells than the header. Is there a bare {sheet.delimiter!r} in a name?"
+            )
+            raise Refusal(f"{sheet.path}, row {row + 1} {problem}")
+    return sheet
 
 
 def _header(top: list[list[str]]) -> int | None:

@@ -21,7 +21,9 @@ from tensorschool.display.picture import BLUE, GREY, MONO, ORANGE, Picture, elem
 MOST_ROWS, MOST_COLUMNS, MOST_GRIDS, MOST_PARTS = 10, 12, 6, 4
 LONGEST_ROW = 24
 
-_CELL = "min-width:1.7em;padding:2px 4px;text-align:center;white-space:nowrap"
+_CELL = (
+    "box-sizing:content-box;min-width:1.4em;padding:2px 4px;text-align:center;white-space:nowrap"
+)
 _FAINT = "opacity:.7;font-size:11px"
 
 
@@ -48,7 +50,7 @@ def _grid(numbers: Numbers, marks: Numbers, focus: list[int], span: tuple[float,
                 text, look = "…", ""
             elif marks[row, column]:
                 text = number(numbers[row, column].item())
-                look = f"background:rgba({ORANGE},.3);outline:2px solid;outline-offset:-2px;"
+                look = f"background:rgba({ORANGE},.3);outline:1px solid;outline-offset:-1px;"
                 look += "font-weight:700"
             else:
                 value = numbers[row, column].item()
@@ -59,7 +61,7 @@ def _grid(numbers: Numbers, marks: Numbers, focus: list[int], span: tuple[float,
             line.append(f"*{text}*" if "outline" in look else text)
         lines.append(line)
     width = max(len(text) for line in lines for text in line)
-    style = f"display:inline-grid;grid-template-columns:repeat({len(columns)},auto);gap:1px"
+    style = f"display:inline-grid;grid-template-columns:repeat({len(columns)},max-content);gap:1px"
     return Picture(
         "\n".join(" ".join(text.rjust(width) for text in line) for line in lines),
         element("div", style, Markup("".join(cells))),

@@ -6,14 +6,17 @@ import sysconfig
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
+from fnmatch import fnmatchcase
+from functools import cached_property
 from pathlib import Path
 from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
 import msgspec
 from filelock import FileLock
 from jupyter_core.paths import jupyter_config_path
-from nbgrader.api import Gradebook
+from nbgrader.api import Gradebook, MissingEntry
 from nbgrader.coursedir import CourseDirectory
+from sqlalchemy.exc import DatabaseError
 from traitlets.config import Config
 from traitlets.config.loader import JSONFileConfigLoader, PyFileConfigLoader
 
@@ -66,7 +69,7 @@ class Course:
     def root(self) -> Path:
         return Path(self.directory.root)
 
-    @property
+    @cached_property
     def settings(self) -> Settings:
         # From the command line, traitlets gives its own subclass of str.
         given = {
@@ -107,6 +110,17 @@ class Course:
         found = top.joinpath(*pattern.parts[:place]).glob("/".join(pattern.parts[place:]))
         return sorted(p.parts[place] for p in found if p.is_dir() and p.parts[place][0] != ".")
 
+    def chosen_students(self, step: str, chapter: str, pattern: str) -> list[str]:
+        excluded, everyone = (
+            self.directory.student_id_exclude.split(","),
+            self.students(step, chapter),
+        )
+        matching = [s for s in everyone if s == pattern or fnmatchcase(s, pattern)]
+        if not (chosen := [student for student in matching if student not in excluded]):
+            who = "" if pattern == "*" else f" for {pattern}"
+            raise Refusal(f"There is no work on {chapter}{who} in {step}/.")
+        return chosen
+
     def chapters(self) -> list[str]:
         """The assignments that are made of tensorschool's lessons."""
         folder = self.folder("source", "*").parent
@@ -126,11 +140,16 @@ class Course:
         # A new gradebook runs `alembic`, which is on the PATH only in an activated environment.
         scripts, path = sysconfig.get_path("scripts"), os.environ.get("PATH", "").split(os.pathsep)
         os.environ["PATH"] = os.pathsep.join(dict.fromkeys([scripts, *path]))
-        with (
-            FileLock(self.private / "lock"),
-            Gradebook(self.directory.db_url, self.directory.course_id) as gradebook,
-        ):
-            yield gradebook
+        try:
+            with (
+                FileLock(self.private / "lock"),
+                Gradebook(self.directory.db_url, self.directory.course_id) as gradebook,
+            ):
+                yield gradebook
+        except MissingEntry as error:
+            raise Refusal(f"{error}. Run `nbgrader generate_assignment` for it first.") from None
+        except DatabaseError as error:
+            raise Refusal(f"The gradebook cannot be used: {error.orig}.") from None
 
 
 def time_zone(name: str) -> ZoneInfo:

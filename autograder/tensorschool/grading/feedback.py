@@ -18,7 +18,6 @@ from tensorschool.files import replace_folder
 from tensorschool.grading import gradesheet, lateness, results
 from tensorschool.grading.autograded import OWN, as_typed
 from tensorschool.grading.course import Course
-from tensorschool.grading.grade import chosen_students
 
 
 @dataclass
@@ -39,14 +38,18 @@ def write_feedback(
     advance: Callable[[int, int], None] = lambda done, total: None,
 ) -> list[str]:
     titles = {path.stem: notebooks.title_of(path) for path in course.lessons(chapter)}
-    students = chosen_students(course, "autograded", chapter, student)
+    students = course.chosen_students("autograded", chapter, student)
     with course.gradebook() as gradebook:
         lateness.settle(course, gradebook, chapter)
         sheet, points = gradesheet.read(gradebook, chapter), gradesheet.points(gradebook, chapter)
         for done, name in enumerate(students, 1):
             folder = course.folder("autograded", chapter, name)
             stored = results.read(folder)
-            if stored is None or name not in sheet or stored.lessons.keys() != points.keys():
+            if (
+                stored is None
+                or name not in sheet
+                or not set(stored.lessons) == set(points) == set(titles)
+            ):
                 raise Refusal(f"{name} needs grading first: run `tensorschool grade {chapter}`.")
             # nbgrader's release_feedback needs both receipts, though an LMS gives neither.
             files = {"timestamp.txt": b"", "submission_secret.txt": secrets.token_hex().encode()}

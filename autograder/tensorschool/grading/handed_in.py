@@ -1,17 +1,21 @@
 """The files of one submission, and which of them is which lesson."""
 
 import os
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from hashlib import sha256
 from pathlib import Path, PurePosixPath
+from typing import Any
 
 from tensorschool import notebooks
+from tensorschool.checking.records import digest
 from tensorschool.errors import Refusal
 from tensorschool.grading.repair import Repaired, repair
 from tensorschool.grading.results import Note
 from tensorschool.notebooks import Cell
 
 MOST_FILES = 200
+# Parsing code takes 300 times its size in memory, and happens outside the limits on running it.
+LONGEST_CELL, MOST_TEXT = 200_000, 3_000_000
 RECEIPTS = ("timestamp.txt", "submission_secret.txt")  # the exchange's, needed for feedback
 
 
@@ -28,8 +32,8 @@ class HandedIn:
     @property
     def modules(self) -> dict[str, bytes]:
         """Python files that the notebooks may import."""
-        paths = {PurePosixPath(name): content for name, content in self.files.items()}
-        return {path.name: content for path, content in paths.items() if path.suffix == ".py"}
+        found = {name: content for name, content in self.files.items() if name.endswith(".py")}
+        return {PurePosixPath(name).name: content for name, content in found.items()} | found
 
 
 def is_notebook(name: str) -> bool:
@@ -39,18 +43,26 @@ def is_notebook(name: str) -> bool:
 
 def collect(folder: Path, megabytes: int) -> HandedIn:
     """Reads what could matter to a grade, shallowest first, and follows no link."""
+    if folder.is_symlink():
+        return HandedIn({}, [Note("unreadable", "The submission is only a link.")])
     files: dict[str, bytes] = {}
     notes, room = [], 10 * megabytes * 2**20
     for parent, folders, names in os.walk(folder):
         folders[:] = sorted(f for f in folders if not f.startswith((".", "__MACOSX")))
         for path in (Path(parent, name) for name in sorted(names) if not name.startswith(".")):
             name = path.relative_to(folder).as_posix().encode(errors="replace").decode()
+            if path.suffix.lower() == ".zip":
+                notes.append(Note("unreadable", f"{name} is a zip, and was not unpacked.", name))
             if not (is_notebook(path.name) or path.suffix == ".py" or name in RECEIPTS):
                 continue
             if path.is_symlink() or not path.is_file():
-                notes.append(Note("unreadable", f"{name} is a link, and links are not followed."))
+                notes.append(
+                    Note("unreadable", f"{name} is a link, and links are not followed.", name)
+                )
             elif path.stat().st_size > megabytes * 2**20:
-                notes.append(Note("unreadable", f"{name} is over the limit of {megabytes} MB."))
+                notes.append(
+                    Note("unreadable", f"{name} is over the limit of {megabytes} MB.", name)
+                )
             elif len(files) == MOST_FILES or (room := room - path.stat().st_size) < 0:
                 text = (
                     f"Only {len(files)} files were read: the submission has too many or too much."
@@ -62,23 +74,46 @@ def collect(folder: Path, megabytes: int) -> HandedIn:
 
 
 def readable_notebooks(work: HandedIn, megabytes: int) -> tuple[dict[str, list[Cell]], list[Note]]:
-    found, notes = {}, list(work.notes)
+    found, notes, room = {}, list(work.notes), MOST_TEXT
     for name in filter(is_notebook, work.files):
         try:
-            found[name] = notebooks.cells_of(notebooks.parse(work.files[name], name, megabytes))
+            cells = notebooks.cells_of(notebooks.parse(work.files[name], name, megabytes))
         except Refusal as refusal:
-            notes.append(Note("unreadable", str(refusal)))
+            notes.append(Note("unreadable", str(refusal), name))
+            continue
+        # The shortest cells first, so that pasted data cannot crowd out an answer.
+        kept = set()
+        for index in sorted(range(len(cells)), key=lambda index: len(cells[index].source)):
+            if len(cells[index].source) <= min(LONGEST_CELL, room):
+                room -= len(cells[index].source)
+                kept.add(index)
+        found[name] = [cell for index, cell in enumerate(cells) if index in kept]
+        if left_out := len(cells) - len(kept):
+            notes.append(Note("limit", f"{name} has cells too long to be read ({left_out}).", name))
     return found, notes
 
 
+def _as_now_released(cells: list[Cell], master: list[Cell], released: frozenset[str]) -> list[Cell]:
+    """A cell that is as the instructor once released it is not the student's work."""
+    current = {cell.id: cell.source for cell in master}
+    return [
+        replace(cell, source=current[cell.id])
+        if cell.id in current and digest(cell.id + cell.source) in released
+        else cell
+        for cell in cells
+    ]
+
+
 def best_match(
-    lesson: str, master: list[Cell], answer_ids: list[str], files: dict[str, list[Cell]]
+    lesson: str, edition: dict[str, Any], released: frozenset[str], files: dict[str, list[Cell]]
 ) -> tuple[str, Repaired] | None:
     """The file of the right name, unless it holds no work; then the one with the most."""
-    expected = f"{lesson}.ipynb"
+    expected, master = f"{lesson}.ipynb", notebooks.cells_of(edition)
     exercises = {name for cell in master for name in cell.checks}
     candidates = {
-        name: repair(master, cells, answer_ids)
+        name: repair(
+            master, _as_now_released(cells, master, released), notebooks.answer_ids(edition)
+        )
         for name, cells in files.items()
         if name == expected or any(_mentions(cell, exercises) for cell in cells)
     }

@@ -36,13 +36,16 @@ _PLAIN_FCNTLS = (0, 1, 2, 3, 4, 1030)  # duplicate, and get or set flags; no sig
 _PLAIN_IOCTLS = (0x5401, 0x5413, 0x541B, 0x5421, 0x5450, 0x5451)  # isatty, blocking, inheritance
 
 
-def require() -> None:
+def require(hidden: Path | None = None) -> None:
     """Refuses, naming the cause, where isolation is not to be had."""
     if cause := obstacle():
         raise Refusal(
             f"Student code cannot be isolated here: {cause}. Grade on another machine, or pass "
             "--no-isolation to run it with all your own rights."
         )
+    for path in readable():
+        if hidden and hidden.resolve().is_relative_to(path):
+            raise Refusal(f"Student code must be able to read {path}, so move {hidden} out of it.")
 
 
 def obstacle() -> str:

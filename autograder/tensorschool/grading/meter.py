@@ -5,6 +5,7 @@ import time
 from collections import defaultdict
 from contextlib import suppress
 from pathlib import Path
+from typing import NamedTuple
 
 import psutil
 
@@ -14,8 +15,12 @@ _PATIENCE = 30  # the wall-clock backstop, as a multiple of the time limit
 _BLOCK = 4096  # the least that a file costs
 
 
-class OutOfTime(str):
-    """A limit that the running step met by itself, whatever ran before it."""
+PROCESS = "the process"
+
+
+class Excess(NamedTuple):
+    of: str  # the account whose time ran out, or the process as a whole
+    reason: str
 
 
 class Meter:
@@ -28,26 +33,38 @@ class Meter:
         self._used: dict[str, float] = defaultdict(float)
         self._cpu, self._clock = sum(self._process.cpu_times()[:2]), time.monotonic()
 
-    def exceeded(self, account: str, seconds: float) -> str:
-        """Charges the time since the last call to `account`, and names any limit that is passed."""
+    def exceeded(self, allowances: dict[str, float]) -> Excess | None:
+        """Charges the time since the last call to each account, and names any limit passed."""
         try:
             with self._process.oneshot():
                 cpu, clock = sum(self._process.cpu_times()[:2]), time.monotonic()
                 memory = self._process.memory_info().rss - self._own_memory
                 asleep = self._process.status() in (psutil.STATUS_SLEEPING, psutil.STATUS_STOPPED)
         except psutil.NoSuchProcess:
-            return ""
+            return None
         # A long gap means that the grader itself was suspended.
         waited = min(1.0, clock - self._clock)
-        self._used[account] += max(cpu - self._cpu, waited if asleep else waited / _PATIENCE)
+        spent = max(cpu - self._cpu, waited if asleep else waited / _PATIENCE)
         self._cpu, self._clock = cpu, clock
-        if self._used[account] > seconds:
-            return OutOfTime(f"ran for more than the limit of {seconds:g} s")
-        if memory > self._limits.memory_mb * 2**20:
-            return f"used more than the limit of {self._limits.memory_mb} MB of memory"
-        if self._scratch and _size(self._scratch) > self._limits.scratch_mb * 2**20:
-            return f"wrote more than the limit of {self._limits.scratch_mb} MB to files"
-        return ""
+        for account, seconds in allowances.items():
+            self._used[account] += spent
+            if self._used[account] > seconds:
+                return Excess(account, f"ran for more than the limit of {seconds:g} s")
+        memory_mb, scratch_mb = self._limits.memory_mb, self._limits.scratch_mb
+        if memory > memory_mb * 2**20:
+            return Excess(PROCESS, f"used more than the limit of {memory_mb} MB of memory")
+        if self._scratch and _size(self._scratch) + self._unlinked() > scratch_mb * 2**20:
+            return Excess(PROCESS, f"wrote more than the limit of {scratch_mb} MB to files")
+        return None
+
+    def _unlinked(self) -> int:
+        """Files that are open but have no name, as `TemporaryFile` makes them."""
+        total = 0
+        with suppress(OSError):
+            for descriptor in Path(f"/proc/{self._process.pid}/fd").iterdir():
+                status = descriptor.stat()
+                total += 0 if status.st_nlink else status.st_size
+        return total
 
 
 def _size(folder: Path) -> int:

@@ -41,18 +41,27 @@ def release(course: Course, chapter: str) -> None:
         if stored := stored_record(course, source):
             record = stored.read_bytes()
         else:
-            with workers.local(1) as pool:
+            with workers.processes(1) as pool:
                 key = pool.submit(keys.work_out, source, plain(edition), None, None).result()
             record = records.to_bytes(key.record)
         files[source.with_suffix(records.SUFFIX).name] = record
     with course.gradebook() as gradebook:
         enter(gradebook, chapter, {source.stem: edition for source, edition in editions.items()})
+        cells = {records.digest(c.id + c.source) for e in editions.values() for c in e.cells}
+        with (course.private / f"{chapter}.released").open("a") as log:
+            log.writelines(f"{digest}\n" for digest in cells - released_cells(course, chapter))
         target = course.folder("release", chapter)
         shutil.rmtree(target, ignore_errors=True)
         unreleased = shutil.ignore_patterns(".*", "*.ipynb", *course.directory.ignore)
         shutil.copytree(course.folder("source", chapter), target, ignore=unreleased)
         for name, content in files.items():
             (target / name).write_bytes(content)
+
+
+def released_cells(course: Course, chapter: str) -> frozenset[str]:
+    """Digests of every version of every cell that has been released."""
+    path = course.private / f"{chapter}.released"
+    return frozenset(path.read_text().split() if path.exists() else ())
 
 
 def plain(notebook: nbformat.NotebookNode) -> dict[str, Any]:

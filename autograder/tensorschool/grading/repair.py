@@ -2,10 +2,13 @@
 
 from collections import defaultdict
 from dataclasses import dataclass, field, replace
+from itertools import takewhile
 
 from tensorschool.grading.results import Note
-from tensorschool.notebooks import Cell
+from tensorschool.notebooks import NAVIGATION, Cell
 from tensorschool.sources import analyse
+
+_MOST_JOINS = 40
 
 
 @dataclass
@@ -27,19 +30,18 @@ def repair(master: list[Cell], submitted: list[Cell], answer_ids: list[str]) -> 
     cells = _rejoined(_identified(master, submitted), repaired)
     answers: dict[str, list[int]] = {}
     for name in answer_ids:
-        find = _code_answers if slots[name].kind == "code" else _written_answers
-        answers[name] = find(slots[name], master, cells, repaired)
-    own = _own_cells(slots, cells, answers)
-    repaired.cells += own[""]
-    for slot in master:
+        if slots[name].kind == "code":
+            answers[name] = _code_answer(slots[name], cells, repaired)
+        else:
+            answers[name] = _written_answer(slots[name], master, cells)
+    own = _own_cells(master, cells, answers)
+    repaired.cells += own[-1]
+    for place, slot in enumerate(master):
         if found := answers.get(slot.id):
             repaired.answered.append(slot.id)
-            texts = [cells[index].source for index in found]
-            if slot.kind == "code":
-                repaired.cells += [Cell("code", text) for text in texts[:-1]]
-            slot = replace(slot, source=texts[-1] if slot.kind == "code" else "\n\n".join(texts))
-        repaired.cells += [slot, *own[slot.id]]
-    _note_damage(master, submitted, cells, repaired)
+            slot = replace(slot, source="\n\n".join(cells[index].source for index in found))
+        repaired.cells += [slot, *own[place]]
+    _note_damage(master, submitted, cells, answers, repaired)
     return repaired
 
 
@@ -62,100 +64,109 @@ def _identified(master: list[Cell], submitted: list[Cell]) -> list[Cell]:
 def _rejoined(cells: list[Cell], repaired: Repaired) -> list[Cell]:
     """Joins a cell that was split in the middle of a function or a bracket."""
     joined: list[Cell] = []
+    tries = 0
     for cell in (cell for cell in cells if cell.source.strip()):
-        last = joined[-1] if joined else Cell("", "")
-        if cell.kind == last.kind == "code" and analyse(last.source).defines:
-            indented = cell.source.lstrip("\n")[:1] in " \t"
-            broken = not analyse(last.source).valid and not analyse(cell.source).valid
-            whole = f"{last.source.rstrip()}\n{cell.source}"
-            if (indented or broken) and analyse(whole).valid:
-                joined[-1] = Cell("code", whole, last.id or cell.id)
+        if joined and tries < _MOST_JOINS and _may_continue(joined[-1], cell):
+            tries += 1
+            whole = f"{joined[-1].source.rstrip()}\n{cell.source}"
+            if analyse(whole).valid:
+                joined[-1] = Cell("code", whole, joined[-1].id or cell.id)
                 repaired.note("Two cells that held parts of one statement were joined.")
                 continue
         joined.append(cell)
     return joined
 
 
-def _code_answers(
-    slot: Cell, master: list[Cell], cells: list[Cell], repaired: Repaired
-) -> list[int]:
-    """The cells that define the answer. The last counts: the one that Run All would check."""
+def _may_continue(first: Cell, second: Cell) -> bool:
+    if not first.kind == second.kind == "code" or not analyse(first.source).defines:
+        return False
+    if second.source.lstrip("\n")[:1] in " \t":
+        return second.id not in analyse(second.source).functions  # else it is a whole answer
+    return not analyse(first.source).valid and not analyse(second.source).valid
+
+
+def _code_answer(slot: Cell, cells: list[Cell], repaired: Repaired) -> list[int]:
+    """The cell that counts, if there is one: that whose definition Run All would check."""
     name, starter = slot.id, analyse(slot.source).meaning
-
-    def defines(cell: Cell) -> bool:
-        return name in cell.source and name in analyse(cell.source).defines
-
-    def attempts(candidates: list[int]) -> list[int]:
-        return [index for index in candidates if analyse(cells[index].source).meaning != starter]
-
-    found = attempts([i for i, cell in enumerate(cells) if cell.kind == "code" and defines(cell)])
+    changed = [
+        index
+        for index, cell in enumerate(cells)
+        if (cell.id == name or name in cell.source) and analyse(cell.source).meaning != starter
+    ]
+    defining = [index for index in changed if name in analyse(cells[index].source).defines]
+    found = [index for index in defining if cells[index].kind == "code"]
     if not found:
-        texts = [i for i, c in enumerate(cells) if c.kind != "code" and defines(c)]
-        found = attempts(
-            [i for i in texts if cells[i].id == name or analyse(cells[i].source).valid]
-        )
+        found = [i for i in defining if cells[i].id == name or analyse(cells[i].source).valid]
         if found:
             repaired.note(f"The answer to `{name}` was in a text cell, and was run as code.")
     if not found:  # under another name, or made in a way that only running it will show
-        return attempts([i for i, c in enumerate(cells) if c.id == name and c.kind == "code"])
+        return [i for i in changed if cells[i].id == name and cells[i].kind == "code"][-1:]
     checks = [index for index, cell in enumerate(cells) if name in cell.checks]
-    before = [index for index in found if checks and index <= checks[-1]] or found
+    above_check = [index for index in found if checks and index <= checks[-1]]
+    in_place = [index for index in found if cells[index].id == name]
     if len({analyse(cells[index].source).meaning for index in found}) > 1:
-        which = "the last one above its check" if before != found else "the last one"
-        text = f"Several cells define `{name}` differently. The grade is for {which}."
+        which = "last above its check" if above_check else "answer cell" if in_place else "last"
+        text = f"Several cells define `{name}` differently. The grade is for the {which}."
         repaired.notes.append(Note("unclear", text))
     elif len(found) > 1:
         repaired.note(f"The answer to `{name}` was there more than once.")
-    elif cells[found[0]].id != name:
-        repaired.note(f"The answer to `{name}` was found by the name that it defines.")
-    return [index for index in found if index not in before] + before
+    return (above_check or in_place or found)[-1:]
 
 
-def _written_answers(
-    slot: Cell, master: list[Cell], cells: list[Cell], repaired: Repaired
-) -> list[int]:
-    """Its own cell and any text added below it. Failing that, whatever follows the question."""
-    question = master[master.index(slot) - 1].id
+def _written_answer(slot: Cell, master: list[Cell], cells: list[Cell]) -> list[int]:
+    """Its own cell, and any text added between the question and the lesson's next cell."""
+    question = master[master.index(slot) - 1]
     found = [index for index, cell in enumerate(cells) if cell.id == slot.id]
-    start = found or [index for index, cell in enumerate(cells) if cell.id == question]
-    for index in range(start[-1] + 1 if start else len(cells), len(cells)):
-        if cells[index].id or cells[index].kind == "code":
-            break
-        found.append(index)
-    asked = master[master.index(slot) - 1].source
-    edited = [i for i, cell in enumerate(cells) if cell.id == question and cell.source != asked]
-    return [i for i in found if cells[i].source.strip() != slot.source.strip()] or edited
+    asked = [index for index, cell in enumerate(cells) if cell.id == question.id]
+    for start in asked[-1:] + found[-1:]:
+        for index in takewhile(lambda index: not cells[index].id, range(start + 1, len(cells))):
+            code = analyse(cells[index].source)
+            if cells[index].kind != "code" or not code.valid or code.meaning == analyse("").meaning:
+                found.append(index)
+    texts = [i for i in sorted(set(found)) if cells[i].source.strip() != slot.source.strip()]
+    return texts or [index for index in asked if cells[index].source != question.source]
 
 
 def _own_cells(
-    slots: dict[str, Cell], cells: list[Cell], answers: dict[str, list[int]]
-) -> dict[str, list[Cell]]:
-    """What the student added or changed, by the master cell that it should follow."""
+    master: list[Cell], cells: list[Cell], answers: dict[str, list[int]]
+) -> dict[int, list[Cell]]:
+    """What the student added or changed, by the place in the master that it should follow.
+
+    That place never moves back, so their own cells keep their order.
+    """
+    places = {cell.id: place for place, cell in enumerate(master)}
     taken = {index: name for name, found in answers.items() for index in found}
-    starters = {analyse(slots[name].source).meaning for name in answers}
-    own: dict[str, list[Cell]] = defaultdict(list)
-    anchor = ""
+    starters = {analyse(master[places[name]].source).meaning for name in answers}
+    own: dict[int, list[Cell]] = defaultdict(list)
+    place = -1
     for index, cell in enumerate(cells):
-        anchor = taken.get(index) or cell.id or anchor
-        unchanged = cell.id and cell.source.strip() == slots[cell.id].source.strip()
-        if index in taken or unchanged or cell.id == "navigation":
-            continue
-        if cell.kind != "code" or analyse(cell.source).meaning not in starters:
-            own[anchor].append(Cell(cell.kind, cell.source))
+        slot = taken.get(index) or ("" if cell.id in answers else cell.id)
+        place = max(place, places.get(slot, -1))
+        unchanged = cell.id and cell.source.strip() == master[places[cell.id]].source.strip()
+        is_starter = cell.kind == "code" and analyse(cell.source).meaning in starters
+        if not (index in taken or unchanged or is_starter or cell.id == NAVIGATION):
+            own[place].append(Cell(cell.kind, cell.source))
+        done = [name for name in cell.checks if index >= max(answers.get(name, []), default=0)]
+        place = max([place, *(places.get(f"check_{name}", -1) for name in done)])
     return own
 
 
 def _note_damage(
-    master: list[Cell], submitted: list[Cell], cells: list[Cell], repaired: Repaired
+    master: list[Cell],
+    submitted: list[Cell],
+    cells: list[Cell],
+    answers: dict[str, list[int]],
+    repaired: Repaired,
 ) -> None:
-    graded = [cell for cell in master if cell.grade_id]
-    if graded and not any(cell.grade_id for cell in submitted):
-        kept = (note for note in repaired.notes if "found by the name" not in note.text)
-        repaired.notes = list(kept)
+    checks = [cell for cell in master if cell.grade_id and cell.checks]
+    if not any(cell.grade_id for cell in submitted):
         repaired.note("The cells had lost their grading metadata, and were known by their content.")
-    present = {(cell.id, cell.source.strip()) for cell in cells if cell.kind == "code"}
-    checks = [cell for cell in graded if cell.checks]
-    if lost := [cell.checks[0] for cell in checks if (cell.id, cell.source.strip()) not in present]:
+    else:
+        for name in (cell.checks[0] for cell in checks):
+            if any(cells[index].id != name for index in answers.get(name, [])):
+                repaired.note(f"The answer to `{name}` was found by the name that it defines.")
+    present = {cell.source.strip() for cell in cells if cell.kind == "code"}
+    if lost := [cell.checks[0] for cell in checks if cell.source.strip() not in present]:
         repaired.note(f"Restored the check of {', '.join(f'`{name}`' for name in lost)}.")
     order = list(dict.fromkeys(cell.id for cell in cells if cell.id))
     if order != [cell.id for cell in master if cell.id in order]:

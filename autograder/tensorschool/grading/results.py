@@ -16,6 +16,7 @@ class Note(msgspec.Struct, frozen=True):
 
     kind: Literal["repaired", "unclear", "unreadable", "limit", "visible only"]
     text: str
+    file: str = ""  # the submitted file that it is about, if it is about one
 
 
 class Mark(msgspec.Struct, frozen=True):

@@ -1,5 +1,6 @@
 """Grades one submission, from bytes to bytes. Local and cluster workers both run this."""
 
+import re
 import threading
 from dataclasses import dataclass
 from functools import lru_cache
@@ -24,11 +25,15 @@ from tensorschool.notebooks import Cell
 
 VISIBLE_ONLY = "Right on the visible cases, but not on fresh ones of the same kinds."
 
+# Values cannot be forged, but an answer's process reports its own loops, memory and device.
+_MEDDLING = re.compile(r"tensorschool\W+(import\W+)?(checking|grading)|sys\.modules|gc\.get_")
+
 _worker = threading.local()
 
 
 class Assignment(Data, frozen=True):
     lessons: dict[str, LessonKey]
+    released: frozenset[str]  # digests of cells, in every version that students may have
     limits: Limits
     preload: tuple[str, ...]
 
@@ -59,16 +64,14 @@ def grade_submission(packed_assignment: bytes, work: HandedIn) -> Graded:
     files, problems = handed_in.readable_notebooks(work, assignment.limits.notebook_mb)
     graded = Graded({}, {})
     for lesson, key in assignment.lessons.items():
-        master = notebooks.cells_of(key.edition)
-        match = handed_in.best_match(lesson, master, notebooks.answer_ids(key.edition), files)
-        own_problems = [note for note in problems if lesson in note.text]
+        match = handed_in.best_match(lesson, key.edition, assignment.released, files)
         if match:
             file, repaired = match
-            repaired.notes += own_problems
+            repaired.notes += [note for note in problems if note.file in (file, f"{lesson}.ipynb")]
             verdicts = _run(key, repaired, work, assignment.limits)
         else:
             missing = Note("unreadable", f"No readable {lesson}.ipynb was handed in.")
-            file, repaired = "", Repaired(master, [], [missing, *(own_problems or problems)])
+            file, repaired = "", Repaired(notebooks.cells_of(key.edition), [], [missing, *problems])
             verdicts = {n: Verdict(n, "unattempted", missing.text) for n in key.record.checks}
         marks = {name: Mark(v.status, v.message, v.cause) for name, v in verdicts.items()}
         graded.lessons[lesson] = LessonResult(file, marks, repaired.answered, repaired.notes)
@@ -83,14 +86,21 @@ def _run(key: LessonKey, repaired: Repaired, work: HandedIn, limits: Limits) -> 
         steps += _steps(cell, key)
     outcome = supervise(_worker.launcher, steps, key.record.given, limits, work.modules)
     repaired.notes += [Note("limit", text) for text in outcome.stops]
-    verdicts = {}
+    verdicts, given = {}, {cell.id for cell in repaired.cells} - {"", *repaired.answered}
     for name, check in checks.items():
         attempts = outcome.attempts[name]
-        verdicts[name] = verdict = _verdict(check, key.hidden.get(name), attempts)
-        if verdict.message == VISIBLE_ONLY:
+        verdicts[name] = verdict = judge(check, attempts[0])
+        if verdict.status == "passed" and not _passes_hidden(check, key.hidden.get(name), attempts):
+            # Nothing more is told, since the evidence would reveal the fresh cases.
+            verdicts[name] = Verdict(name, "failed", VISIBLE_ONLY, VISIBLE_ONLY)
             repaired.notes.append(Note("visible only", f"`{name}`: {VISIBLE_ONLY}"))
         elif attempts[0].stopped and attempts[0].stopped.kind == STOPPED:
             repaired.notes.append(Note("limit", f"`{name}`: {verdict.message}"))
+        elif verdict.status == "passed" and any(s.failure for s in attempts[0].observations):
+            repaired.notes.append(Note("unclear", f"`{name}`: {verdict.details[-1]}"))
+    if any(_MEDDLING.search(cell.source) for cell in repaired.cells if cell.id not in given):
+        text = "The code reaches into the checker. Read it for broken rules, such as loops."
+        repaired.notes.append(Note("unclear", text))
     return verdicts
 
 
@@ -105,11 +115,7 @@ def _steps(cell: Cell, key: LessonKey) -> list[Step]:
     return [Observe(checks[name].task, tuple(one.cases for one in rounds if one))]
 
 
-def _verdict(check: Check, hidden: Round | None, attempts: tuple[Attempt, ...]) -> Verdict:
-    """Nothing of a failure on the fresh cases is told, since its evidence would reveal them."""
-    verdict = judge(check, attempts[0])
-    if verdict.status != "passed" or hidden is None:
-        return verdict
-    if len(attempts) > 1 and judge(check, attempts[1], hidden).status == "passed":
-        return verdict
-    return Verdict(check.task.name, "failed", VISIBLE_ONLY, VISIBLE_ONLY)
+def _passes_hidden(check: Check, hidden: Round | None, attempts: tuple[Attempt, ...]) -> bool:
+    if hidden is None:
+        return True
+    return len(attempts) > 1 and judge(check, attempts[1], hidden).status == "passed"

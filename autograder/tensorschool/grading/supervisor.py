@@ -18,12 +18,15 @@ from tensorschool.checking.model import DEFAULT_SECONDS, Attempt, Failure
 from tensorschool.checking.records import digest
 from tensorschool.grading import protocol
 from tensorschool.grading.launcher import Child, GraderFault, Launcher
-from tensorschool.grading.meter import Meter, OutOfTime
+from tensorschool.grading.meter import PROCESS, Excess, Meter
 from tensorschool.grading.protocol import Job, Limits, Message, Observe, Place, Run
 
 _TICK = 0.05
 _SECONDS_TO_START = 300
-_SPARE_RESTARTS = 6
+_SPARE_RESTARTS = 12
+_STOPS_BEFORE_LEAN = 3
+_ALL_CELLS = "all cells"
+_ALL_CELLS_FACTOR = 3  # together, the cells get this many times one statement's time
 
 Step = Run | Observe
 Attempts = dict[str, tuple[Attempt, ...]]
@@ -38,7 +41,7 @@ class Outcome:
 @dataclass(frozen=True)
 class _Stop:
     place: Place
-    reason: str
+    excess: Excess
 
 
 def supervise(
@@ -52,10 +55,10 @@ def supervise(
     names = [step.task.name for step in steps if isinstance(step, Observe)]
     outcome = Outcome({}, [])
     skipped: list[tuple[int, int]] = []
+    suspects: set[tuple[int, int]] = set()
     lean = False
     for _ in range(2 * len(names) + _SPARE_RESTARTS):
-        done_before = len(outcome.attempts)
-        if done_before == len(names):
+        if len(outcome.attempts) == len(names):
             break
         plan = _plan(steps, given, outcome.attempts, lean)
         with _folder(launcher, workplace) as folder, launcher.child() as child:
@@ -64,16 +67,19 @@ def supervise(
             stop = _watch(launcher, child, job, scratch, outcome.attempts)
         if stop is None:
             break
-        culprit = steps[stop.place[1]]
-        if isinstance(culprit, Run):
-            if lean:
-                skipped.append(stop.place[1:])
+        where, culprit = stop.place[1:], steps[stop.place[1]]
+        if stop.excess.of == _ALL_CELLS and not lean:
+            lean = True
+            outcome.stops.append("The cells took too long, so only those that answers need ran.")
+        elif stop.excess.of == PROCESS and where not in suspects:
+            suspects.add(where)  # it may be the legacy of what ran before, so it must recur
+        elif isinstance(culprit, Observe):
+            outcome.attempts.setdefault(culprit.task.name, _stopped(stop.excess.reason))
+        else:
+            skipped.append(where)
+            lean |= len(skipped) >= _STOPS_BEFORE_LEAN
             first_line = culprit.source.strip().partition("\n")[0][:60]
-            outcome.stops.append(f"The cell that begins `{first_line}` {stop.reason}.")
-        # A crash or a full memory may be the legacy of what ran before, so it must recur alone.
-        elif isinstance(stop.reason, OutOfTime) or (lean and len(outcome.attempts) == done_before):
-            outcome.attempts.setdefault(culprit.task.name, _stopped(stop.reason))
-        lean = True
+            outcome.stops.append(f"The cell that begins `{first_line}` {stop.excess.reason}.")
     for name in names:
         outcome.attempts.setdefault(
             name, _stopped("was never reached: too many cells were stopped")
@@ -96,8 +102,9 @@ def _plan(
             wanted += [index] if step.task.name not in done else []
         else:
             texts.append(step.source)
-            own = not lean and not step.answers and digest(step.source) not in given
-            wanted += [index] if own else []
+            own = not step.answers and digest(step.source) not in given
+            has_magic = "get_ipython" in sources.analyse(step.source).reads
+            wanted += [index] if own and (has_magic or not lean) else []
     plan: list[Step] = []
     for step, text in zip(steps, sources.trimmed(texts, wanted), strict=True):
         if isinstance(step, Run):
@@ -114,7 +121,9 @@ def _folder(launcher: Launcher, workplace: Path | Mapping[str, bytes]) -> Iterat
         return
     with tempfile.TemporaryDirectory(dir=launcher.home, ignore_cleanup_errors=True) as scratch:
         for name, content in workplace.items():
-            Path(scratch, name).write_bytes(content)
+            with suppress(OSError):  # a file's name may also be a folder's
+                Path(scratch, name).parent.mkdir(parents=True, exist_ok=True)
+                Path(scratch, name).write_bytes(content)
         yield Path(scratch)
 
 
@@ -157,15 +166,15 @@ def _watch(
                 case protocol.Finished():
                     return None
                 case _:
-                    return _Stop(place, "crashed or ended Python")
+                    return _Stop(place, Excess(PROCESS, "crashed or ended Python"))
         if time.monotonic() >= next_tick and messages.empty():
             next_tick = time.monotonic() + _TICK
-            if reason := meter.exceeded(*_allowance(job.steps[place[1]], job.limits)):
-                return _Stop(place, reason)
+            if excess := meter.exceeded(_allowances(job, place)):
+                return _Stop(place, excess)
 
 
-def _allowance(step: Step, limits: Limits) -> tuple[str, float]:
-    """Each exercise has its own time, and all the cells together have as much as one exercise."""
+def _allowances(job: Job, place: Place) -> dict[str, float]:
+    step, seconds = job.steps[place[1]], job.limits.seconds
     if isinstance(step, Observe):
-        return step.task.name, limits.seconds * step.task.seconds / DEFAULT_SECONDS
-    return "", limits.seconds
+        return {step.task.name: seconds * step.task.seconds / DEFAULT_SECONDS}
+    return {str(place): seconds, _ALL_CELLS: seconds * _ALL_CELLS_FACTOR}

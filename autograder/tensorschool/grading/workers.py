@@ -5,16 +5,16 @@ import shutil
 import subprocess
 import threading
 import time
-from collections.abc import Callable, Iterator
-from concurrent.futures import Executor
-from contextlib import contextmanager
-from dataclasses import dataclass
+from collections.abc import Iterator
+from concurrent.futures import BrokenExecutor, Executor, Future
+from contextlib import ExitStack, contextmanager
 from typing import Any
 
 import loky
 
 from tensorschool.errors import Refusal
-from tensorschool.grading.submission import warm_up
+from tensorschool.grading.handed_in import HandedIn
+from tensorschool.grading.submission import Graded, grade_submission, warm_up
 
 _GPU_MB_PER_WORKER = 2048
 _ONE_THREAD = dict.fromkeys(["OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"], "1")
@@ -31,7 +31,7 @@ def count(wanted: int, submissions: int) -> int:
 
 
 @contextmanager
-def local(size: int) -> Iterator[Executor]:
+def processes(size: int) -> Iterator[Executor]:
     """loky's workers, unlike multiprocessing's, do not import the caller's main program again."""
     pool = loky.ProcessPoolExecutor(size, initializer=_end_with_parent, env=_ONE_THREAD)
     try:
@@ -53,29 +53,43 @@ def _end_with_parent() -> None:
     threading.Thread(target=watch, daemon=True).start()
 
 
-@dataclass(frozen=True)
-class Pool:
-    executor: Executor
-    size: Callable[[], int]
-    share: Callable[[bytes], Any]  # makes an argument that many tasks can take
+class Local:
+    def __init__(self, cleanup: ExitStack, size: int, preload: tuple[str, ...]) -> None:
+        self.size, self._cleanup = size, cleanup
+        self._executor = cleanup.enter_context(processes(size))
+        for _ in range(size):  # torch loads there while the references run
+            self._executor.submit(warm_up, preload)
+
+    def assign(self, assignment: bytes) -> None:
+        self._assignment = assignment
+
+    def grade(self, work: HandedIn) -> Future[Graded]:
+        try:
+            return self._executor.submit(grade_submission, self._assignment, work)
+        except BrokenExecutor:  # one worker was killed, which ends them all
+            self._executor = self._cleanup.enter_context(processes(self.size))
+            return self._executor.submit(grade_submission, self._assignment, work)
 
 
-@contextmanager
-def for_grading(scheduler: str, size: int, preload: tuple[str, ...]) -> Iterator[Pool]:
-    if not scheduler:
-        with local(size) as executor:
-            for _ in range(size):  # torch loads there while the references run
-                executor.submit(warm_up, preload)
-            yield Pool(executor, lambda: size, bytes)
-        return
-    try:
-        from distributed import Client
-    except ImportError:
-        raise Refusal("--scheduler needs Dask: install this package's `cluster` extra.") from None
-    with Client(scheduler, set_as_default=False) as client:
-        yield Pool(
-            client.get_executor(pure=False),
-            lambda: max(size, sum(client.nthreads().values())),
-            # As a task it can be made again if the worker that held it dies.
-            lambda content: client.submit(bytes, content, pure=False),
-        )
+class Cluster:
+    def __init__(self, cleanup: ExitStack, scheduler: str) -> None:
+        try:
+            from distributed import Client
+        except ImportError:
+            raise Refusal(
+                "--scheduler needs Dask: install this package's `cluster` extra."
+            ) from None
+        self._client: Any = cleanup.enter_context(Client(scheduler, set_as_default=False))
+        self._executor: Executor = self._client.get_executor(pure=False)
+
+    @property
+    def size(self) -> int:
+        """Asked afresh, since a batch system's workers come and go."""
+        return max(1, sum(self._client.nthreads().values()))
+
+    def assign(self, assignment: bytes) -> None:
+        # As a task it is sent once, and can be made again if the worker that held it dies.
+        self._assignment = self._client.submit(bytes, assignment, pure=False)
+
+    def grade(self, work: HandedIn) -> Future[Graded]:
+        return self._executor.submit(grade_submission, self._assignment, work)

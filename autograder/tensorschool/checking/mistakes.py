@@ -1,0 +1,49 @@
+"""Recognises a known mistake by its behaviour."""
+
+from collections.abc import Sequence
+
+from tensorschool.checking.compare import difference
+from tensorschool.checking.model import Attempt, Check, Task, Trial, trials
+
+
+def behave_alike(task: Task, one: Attempt, other: Attempt) -> bool:
+    """Whether two attempts break the same rules and agree on every trial."""
+    count = max(len(one.observations), len(other.observations))
+    return _rules_broken(one) == _rules_broken(other) and _agree(task, one, other, range(count))
+
+
+def _rules_broken(attempt: Attempt) -> set[str]:
+    return {breach.rule for breach in attempt.breaches}
+
+
+def _agree(task: Task, one: Attempt, other: Attempt, places: Sequence[int]) -> bool:
+    ones, others = one.observations, other.observations
+    return all(
+        place < min(len(ones), len(others)) and not difference(task, ones[place], others[place])
+        for place in places
+    )
+
+
+def known_mistake(check: Check, attempt: Attempt, failed: Trial | None) -> str:
+    """One that behaves alike throughout. Failing that, one that explains the first fault.
+
+    An answer may have a second fault too, which shows only on the device or at an edge.
+    """
+    task, planned = check.task, trials(check.visible.cases)
+    for mistake in check.mistakes:
+        if behave_alike(task, mistake.attempt, attempt):
+            return mistake.explanation
+    if failed is None or failed.on_device:
+        return ""
+    on_cpu = [place for place, trial in enumerate(planned) if not trial.on_device]
+    edges = ("", failed.case.edge)
+    for places in (on_cpu, [place for place in on_cpu if planned[place].case.edge in edges]):
+        alike = [
+            mistake.explanation
+            for mistake in check.mistakes
+            if _rules_broken(mistake.attempt) <= _rules_broken(attempt)
+            and _agree(task, mistake.attempt, attempt, places)
+        ]
+        if len(alike) == 1:
+            return alike[0]
+    return ""

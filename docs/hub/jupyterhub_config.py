@@ -1,0 +1,37 @@
+"""A JupyterHub for one course, with a Unix account for each person. See docs/hub.md."""
+
+import os
+import sys
+from pathlib import Path
+
+INSTRUCTOR = os.environ["TENSORSCHOOL_INSTRUCTOR"]  # the account that owns the course
+COURSE = os.environ["TENSORSCHOOL_COURSE"]  # the folder that `tensorschool init` made
+PROGRAMS = Path(sys.executable).parent
+
+c = get_config()  # noqa: F821
+
+# People sign in with their Unix passwords. Put a TLS proxy in front of this address.
+c.JupyterHub.bind_url = "http://127.0.0.1:8000"
+c.Authenticator.allow_all = True
+c.Spawner.cmd = [str(PROGRAMS / "jupyterhub-singleuser")]
+c.Spawner.default_url = "/lab"
+c.Spawner.start_timeout = c.Spawner.http_timeout = 120
+c.Spawner.environment = {
+    "PATH": f"{PROGRAMS}:/usr/local/bin:/usr/bin:/bin",
+    "OMP_NUM_THREADS": "2",  # or each student's torch takes every core
+}
+
+
+def open_the_right_folder(spawner):
+    """Formgrader reads the config of the folder that its server starts in."""
+    if spawner.user.name == INSTRUCTOR:
+        spawner.notebook_dir = COURSE
+        spawner.popen_kwargs = {"cwd": COURSE}
+        # Lab shows Formgrader in a frame, which the hub forbids unless told otherwise.
+        framing = {"headers": {"Content-Security-Policy": "frame-ancestors 'self'"}}
+        spawner.args = [f"--ServerApp.tornado_settings={framing}"]
+    # Many systems make home folders that everyone can read.
+    Path(f"~{spawner.user.name}").expanduser().chmod(0o700)
+
+
+c.Spawner.pre_spawn_hook = open_the_right_folder
