@@ -3,10 +3,12 @@ BIN := .venv/bin
 READY := .venv/ready
 CHAPTER ?= 02-dimensions
 
-.PHONY: lab demo test test-browser test-cuda lint notebooks bench
+.PHONY: lab install demo test test-browser test-cuda lint notebooks bench
 
 lab: $(READY)
 	$(BIN)/tensorschool start my-course $(LAB_OPTIONS)
+
+install: $(READY)
 
 demo: $(READY)
 	$(BIN)/python -m tensorschool.classroom.demo $(CHAPTER)

@@ -46,7 +46,12 @@ def new_page(browser, **options):
     context = browser.new_context(viewport={"width": 1200, "height": 900}, **options)
     context.set_default_timeout(PATIENCE)
     context.route(lambda url: "//127.0.0.1" not in url and "file:" not in url, lambda r: r.abort())
-    return context.new_page()
+    page = context.new_page()
+    news = page.locator(".Toastify__toast", has_text="Jupyter news")
+    page.add_locator_handler(
+        news, lambda: news.get_by_role("button", name="No", exact=True).click()
+    )
+    return page
 
 
 def screenshot(page, name):

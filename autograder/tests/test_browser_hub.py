@@ -102,7 +102,7 @@ def test_a_term(hub):
         menu(teacher, "Nbgrader", "Formgrader")
         formgrader = teacher.frame_locator("iframe")
         press(formgrader, teacher, "assign")
-        formgrader.locator("tbody td.release a").click()
+        press(formgrader, teacher, "release")
         expect(formgrader.locator("tbody td.status")).to_contain_text("released")
 
         ada, bo = (sign_in(browser, address, user) for user in ("ada", "bo"))

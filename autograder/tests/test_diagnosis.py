@@ -1,5 +1,7 @@
 """A verdict says what the evidence shows, and nothing that it does not."""
 
+import re
+
 import pytest
 import torch
 
@@ -42,6 +44,12 @@ def test_no_cause_is_invented():
     verdict = Judged(lambda x: x.exp(), cases).fails(lambda x: x.sin())
     assert said(verdict) == "Your result is wrong in 4 of 4 places."
     assert verdict.evidence.arguments["x"].shape == (1, 4)
+
+
+def test_a_small_difference_is_drawn_with_enough_digits():
+    verdict = Judged(lambda x: x, cases).fails(lambda x: x + 1e-5)
+    marked = re.findall(r"\*(\S+)\*", picture(verdict).text)
+    assert len(set(marked)) == len(marked) > 0
 
 
 def test_a_known_mistake_needs_the_same_behaviour():

@@ -212,8 +212,11 @@ def test_predictions():
     assert judged(...).status == "unattempted"
     assert b"\x1f\x2f" not in msgspec.msgpack.encode(judged.check)
     parts = Predicted({"a": torch.int64, "b": True})
+    myths = Predicted({"a": 1, "b": 2, "c": 3}, [({"a": 0}, "Not a."), ({"b": 0}, "Not b.")])
+    assert myths({"a": 0, "b": 0, "c": 9}).message == "For `a`: Not a. For `b`: Not b."
+    assert myths({"a": 5, "b": 0, "c": 3}).message == "Not b."
     parts.passes({"a": "int64", "b": True})
-    parts.fails({"a": torch.int32, "b": True}, "`a` is not what torch does", "The rest is right")
+    parts.fails({"a": torch.int32, "b": True}, "`a` is not what happens", "The rest is right")
     parts.fails({"a": torch.int64, "b": ...}, "`b` is still")
 
 

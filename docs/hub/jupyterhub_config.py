@@ -23,10 +23,10 @@ c.Spawner.environment = {
 
 
 def open_the_right_folder(spawner):
-    """Formgrader reads the config of the folder that its server starts in."""
+    """The instructor's Lab opens in the course, and Formgrader gets the course's config."""
     if spawner.user.name == INSTRUCTOR:
         spawner.notebook_dir = COURSE
-        spawner.popen_kwargs = {"cwd": COURSE}
+        spawner.environment = spawner.environment | {"JUPYTER_CONFIG_PATH": COURSE}
         # Lab shows Formgrader in a frame, which the hub forbids unless told otherwise.
         framing = {"headers": {"Content-Security-Policy": "frame-ancestors 'self'"}}
         spawner.args = [f"--ServerApp.tornado_settings={framing}"]

@@ -94,6 +94,8 @@ def _same_check(old: Check, new: Check) -> bool:
         seen = (Observation(Fields(case.arguments)) for case in (one, other))
         return difference(Task(""), *seen) is None
 
+    if new.task.prediction:
+        return old == new
     return (
         words(old) == words(new)
         and all(map(same_case, old.visible.cases, new.visible.cases))

@@ -135,4 +135,6 @@ def prediction(
 ) -> None:
     """Declares that the value `name` is a right prediction. Mistakes are (value, explanation)."""
     declared = _declare(Task(name, prediction=True), hints)
-    declared.mistakes = [(explanation, value) for value, explanation in mistakes]
+    for value, explanation in mistakes:
+        partial = isinstance(value, dict) and isinstance(declared.reference, dict)
+        declared.mistakes.append((explanation, declared.reference | value if partial else value))

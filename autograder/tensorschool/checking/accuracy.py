@@ -3,7 +3,7 @@
 from msgspec.structs import replace
 
 from tensorschool.checking.model import Attempt, Case, Observation, Task, trials
-from tensorschool.checking.values import Array, Fields, describe
+from tensorschool.checking.values import Array, Fields, Other, describe
 
 PREDICTIONS = "predictions"
 _BARELY_LEARNED = 0.3
@@ -30,7 +30,7 @@ def scored(
 def reaches_goal(scored_attempt: Attempt) -> bool:
     results = (observation.result for observation in scored_attempt.observations)
     bands = [result.fields.get("accuracy") for result in results if isinstance(result, Fields)]
-    return all(band is None or str(band).startswith("at least") for band in bands)
+    return all(band is None or describe(band).startswith("at least") for band in bands)
 
 
 def _score(goal: float, labels: Array, observation: Observation) -> tuple[Observation, list[str]]:
@@ -41,7 +41,7 @@ def _score(goal: float, labels: Array, observation: Observation) -> tuple[Observ
         share = (predicted.numbers == labels.numbers).mean()
         figures.append(f"Accuracy on {labels.shape[0]} held-out samples: {share:.1%}.")
         band = f"at least {goal:.0%}" if share >= goal else f"below {goal:.0%}"
-        fields["accuracy"] = band if share >= min(goal, _BARELY_LEARNED) else "near chance"
+        fields["accuracy"] = Other(band if share >= min(goal, _BARELY_LEARNED) else "near chance")
     else:
-        fields["accuracy"] = f"not measurable on {describe(predicted)}"
+        fields["accuracy"] = Other(f"not measurable on {describe(predicted)}")
     return replace(observation, result=Fields(fields)), figures

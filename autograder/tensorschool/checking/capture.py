@@ -7,7 +7,7 @@ import numpy as np
 import torch
 from numpy.lib.array_utils import byte_bounds
 
-from tensorschool.checking.simulated_tensors import SIMULATED, is_simulated
+from tensorschool.checking.simulated_tensors import is_simulated
 from tensorschool.checking.values import (
     CPU,
     DEVICE,
@@ -62,7 +62,7 @@ class _Capture:
             return self._array(value)
         if value is None or value is True or value is False or isinstance(value, Other):
             return value
-        if value is SIMULATED or isinstance(value, torch.device):
+        if isinstance(value, torch.device):
             return CPU if str(value) == "cpu" else DEVICE
         if isinstance(value, int):
             return int(value) if abs(value) < 2**63 else Other("an enormous Python int")

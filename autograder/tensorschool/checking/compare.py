@@ -130,7 +130,10 @@ def _arrays(
     elif isinstance(expected, Array) and isinstance(actual, Array):
         if expected.data != actual.data:
             right = close(expected.numbers, actual.numbers, tolerance_for(expected.dtype, rules))
-            if not right.all():
+            if right.size == 1 and not right.all():
+                got, want = actual.numbers.item(), expected.numbers.item()
+                yield "values", f"is {got:.7g}, but should be {want:.7g}."
+            elif not right.all():
                 yield "values", f"is wrong in {(~right).sum()} of {right.size} places."
         yield from _memory_and_graph(rules, expected, actual)
     if expected.on_device != actual.on_device:

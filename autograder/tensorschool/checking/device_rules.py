@@ -59,6 +59,13 @@ def runs_on_device(name: str, args: tuple[Any, ...], tensors: list[torch.Tensor]
     return True
 
 
+def check_weights(outputs: Any, weights: Any) -> None:
+    """The gradient that a backward pass starts from must be where its output is."""
+    for output, weight in zip(tensors_in((outputs,)), tensors_in(weights), strict=False):
+        if weight.dim() and is_simulated(weight) != is_simulated(output):
+            raise RuntimeError(MIXED)
+
+
 def _check_indexing(on_device: bool, index: Any, written: tuple[Any, ...]) -> None:
     parts = index if isinstance(index, tuple) else (index,)
     indices = [part for part in parts if isinstance(part, torch.Tensor) and part.dim()]

@@ -17,7 +17,7 @@ from tensorschool.checking.model import (
     Verdict,
 )
 from tensorschool.checking.patterns import pattern
-from tensorschool.checking.values import Array, Fields, size
+from tensorschool.checking.values import CPU, DEVICE, Array, Fields, size
 
 _CAUSES = {
     "changed": "Changes an argument.",
@@ -134,10 +134,12 @@ def _where(on: Round, attempt: Attempt, misses: list[Miss]) -> str:
 
 
 def _evidence(task: Task, trial: Trial, observation: Observation, found: Difference) -> Evidence:
+    here = DEVICE if trial.on_device else CPU
+    arguments = {name: here if v == DEVICE else v for name, v in trial.case.arguments.items()}
     if found.kind in _BESIDE_THE_VALUES:
-        return Evidence(trial.case.arguments, printed=observation.printed)
+        return Evidence(arguments, printed=observation.printed)
     want, got, wrong = found.expected, found.actual, None
     if isinstance(want, Array) and isinstance(got, Array) and want.shape == got.shape:
         right = close(want.numbers, got.numbers, tolerance_for(want.dtype, task.rules))
         wrong = Array("bool", want.shape, (~right).tobytes())
-    return Evidence(trial.case.arguments, found.subject, want, got, wrong, observation.printed)
+    return Evidence(arguments, found.subject, want, got, wrong, observation.printed)

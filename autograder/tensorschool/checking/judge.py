@@ -49,7 +49,7 @@ def _misses(task: Task, on: Round, attempt: Attempt) -> tuple[list[Miss], list[s
 
 def _praise(task: Task, on: Round, attempt: Attempt) -> str:
     if task.prediction:
-        return "That is what torch does."
+        return "That is what happens."
     places = {attempt.device if trial.on_device else "the CPU": 0 for trial in trials(on.cases)}
     count = "the one case" if len(on.cases) == 1 else f"all {len(on.cases)} cases"
     return f"Right on {count}, on {' and on '.join(places)}."

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 from tensorschool.checking.compare import difference
 from tensorschool.checking.model import Attempt, Check, Task, Trial, trials
+from tensorschool.checking.values import Fields
 
 
 def behave_alike(task: Task, one: Attempt, other: Attempt) -> bool:
@@ -30,6 +31,8 @@ def known_mistake(check: Check, attempt: Attempt, failed: Trial | None) -> str:
     An answer may have a second fault too, which shows only on the device or at an edge.
     """
     task, planned = check.task, trials(check.visible.cases)
+    if task.prediction:
+        return _known_misconceptions(check, attempt)
     for mistake in check.mistakes:
         if behave_alike(task, mistake.attempt, attempt):
             return mistake.explanation
@@ -47,3 +50,25 @@ def known_mistake(check: Check, attempt: Attempt, failed: Trial | None) -> str:
         if len(alike) == 1:
             return alike[0]
     return ""
+
+
+def _known_misconceptions(check: Check, attempt: Attempt) -> str:
+    """A prediction's mistake names only the parts that it gets wrong, so several can apply."""
+
+    def parts(one: Attempt) -> set[tuple[str, str]]:
+        result = one.observations[0].result if one.observations else None
+        return (
+            {(k, repr(v)) for k, v in result.fields.items()}
+            if isinstance(result, Fields)
+            else set()
+        )
+
+    right, given = parts(check.visible.reference), parts(attempt)
+    found: dict[frozenset[tuple[str, str]], str] = {}
+    for mistake in check.mistakes:
+        if (wrong := frozenset(parts(mistake.attempt) - right)) and wrong <= given:
+            found.setdefault(wrong, mistake.explanation)
+    widest = [wrong for wrong in found if not any(wrong < other for other in found)]
+    if len(widest) == 1:
+        return found[widest[0]]
+    return " ".join(f"For `{min(wrong)[0]}`: {found[wrong]}" for wrong in widest)

@@ -95,7 +95,8 @@ def _offset(want: Numbers, got: Numbers, inputs: Inputs) -> str:
     offset = (got - want).mean()
     if not _same(want + offset, got):
         return ""
-    return f"is too {'high' if offset > 0 else 'low'} by {abs(offset):.4g}{' everywhere' * (want.size > 1)}."
+    where = " everywhere" * (want.size > 1)
+    return f"is too {'high' if offset > 0 else 'low'} by {abs(offset):.4g}{where}."
 
 
 def _factor(want: Numbers, got: Numbers, inputs: Inputs) -> str:

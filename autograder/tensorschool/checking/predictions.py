@@ -7,6 +7,11 @@ from typing import Any
 from tensorschool.checking.values import Fields, Items, Value
 
 BLANK = "blank"
+_FORMS: dict[Value, str] = {
+    "bool": "`True` or `False`",
+    "number": "a number",
+    "sequence": "a tuple or list, which for one number is written like `(5,)`",
+}
 _MOST_NUMBERS = 10_000
 
 
@@ -40,15 +45,9 @@ def _listed(answer: Any) -> Any:
 def _form(answer: object) -> str:
     if answer is ...:
         return BLANK
-    if isinstance(answer, bool):
-        return "`True` or `False`"
     if isinstance(answer, int | float):
-        return "a number"
-    return (
-        "a tuple or list, which for one number is written like `(5,)`"
-        if isinstance(answer, tuple | list)
-        else ""
-    )
+        return "bool" if isinstance(answer, bool) else "number"
+    return "sequence" if isinstance(answer, tuple | list) else ""
 
 
 def _canonical(answer: Any) -> object:
@@ -81,9 +80,9 @@ def mismatch(expected: Value, actual: Value) -> str:
             if form == (BLANK,):
                 sentences.append(f"{subject} is still `...`.")
             elif part.items[0] and form != part.items[:1]:
-                sentences.append(f"{subject} should be {part.items[0]!s}.")
+                sentences.append(f"{subject} should be {_FORMS[part.items[0]]}.")
             else:
-                sentences.append(f"{subject} is not what torch does.")
+                sentences.append(f"{subject} is not what happens.")
     if sentences and len(sentences) < len(want):
         sentences.append("The rest is right.")
     return " ".join(sentences)

@@ -31,22 +31,25 @@ class SimulatedDevice(str):
     """
 
     type = _DeviceType("simulated")
-    index = 0  # type: ignore[assignment]
     as_default = 0  # how many `with device:` blocks, or `set_default_device` calls, are open
 
     @property  # type: ignore[misc]
     def __class__(self) -> Any:
         return torch.device  # for `isinstance`
 
+    @property
+    def index(self) -> int | None:  # type: ignore[override]
+        return 0 if ":" in self else None
+
     def __repr__(self) -> str:
-        return "device(type='simulated', index=0)"
+        return f"device(type='simulated'{', index=0' * (':' in self)})"
 
     def __enter__(self) -> Self:
-        self.as_default += 1
+        SIMULATED.as_default += 1
         return self
 
     def __exit__(self, *exception: object) -> None:
-        self.as_default -= 1
+        SIMULATED.as_default -= 1
 
 
 SIMULATED = SimulatedDevice("simulated:0")

@@ -10,6 +10,7 @@ from torch.overrides import TorchFunctionMode
 from tensorschool.checking import device_rules, simulated_cuda
 from tensorschool.checking.simulated_tensors import (
     SIMULATED,
+    SimulatedDevice,
     is_simulated,
     mark,
     names_simulated,
@@ -20,9 +21,10 @@ from tensorschool.checking.simulated_tensors import (
 Function = Callable[..., Any]
 
 _SAME_EVERYWHERE = frozenset(
-    ["shape", "dtype", "ndim", "dim", "size", "numel", "requires_grad", "item", "backward"]
+    ["shape", "dtype", "ndim", "dim", "size", "numel", "requires_grad", "item"]
     + ["stride", "is_floating_point", "__len__", "__set__", "_set_grad_enabled"]
 )
+_WEIGHTS = ("gradient", "grad_tensors", "grad_outputs")
 _FACTS = {"device": SIMULATED, "is_cuda": True, "is_cpu": False, "get_device": 0}
 
 
@@ -49,10 +51,11 @@ class _Simulation(TorchFunctionMode):
             parsed = func(*args, **options)
             return (SIMULATED, *parsed[1:]) if device is SIMULATED else parsed
         if func is torch.device:
-            simulated = names_simulated(args[0] if args else options.get("type"))
-            return SIMULATED if simulated else func(*args, **options)
-        if func is torch.autograd.grad:
-            return _gradients(func(*args, **options), args[1])
+            return _device(*args, **options)
+        if func in (torch.Tensor.backward, torch.autograd.backward, torch.autograd.grad):
+            device_rules.check_weights(args[0], [options.get(key) for key in _WEIGHTS])
+            result = func(*args, **options)
+            return _gradients(result, args[1]) if func is torch.autograd.grad else result
         if args and isinstance(args[0], torch.Tensor):
             if name in ("pin_memory", "is_pinned"):
                 return _pinned(name, args[0])
@@ -99,6 +102,15 @@ def _compute(func: Function, name: str, args: tuple[Any, ...], options: dict[str
     return result
 
 
+def _device(*args: Any, **options: Any) -> Any:
+    """As on CUDA, a device with no index does not equal the one that tensors are on."""
+    kind, *index = *args, *options.values()
+    if not names_simulated(kind):
+        return torch.device(*args, **options)
+    numbered = isinstance(kind, int) or ":" in str(kind) or index not in ([], [None])
+    return SIMULATED if numbered else SimulatedDevice("simulated")
+
+
 def _take_device(args: tuple[Any, ...], options: dict[str, Any]) -> tuple[Any, tuple[Any, ...]]:
     """Takes the device out of the arguments of `to`, leaving those of a move within the CPU."""
     if args and isinstance(args[0], torch.Tensor):
@@ -121,7 +133,7 @@ def _move(name: str, args: tuple[Any, ...], options: dict[str, Any]) -> torch.Te
         moved = tensor.to(*rest, **options)
     on_device = is_simulated(tensor) if device is None else names_simulated(device)
     if moved is tensor and on_device != is_simulated(tensor):
-        moved = tensor.clone()
+        moved = tensor.data.clone() if torch.nn.parameter.is_lazy(tensor) else tensor.clone()
     return mark(moved) if on_device else moved
 
 

@@ -49,7 +49,7 @@ def _add_declared(name: str, statements: list[ast.stmt], answers: Answers) -> No
                 listed = [k.value for k in keywords if k.arg == "mistakes"]
                 pairs = listed[0].elts if listed and isinstance(listed[0], ast.List) else []
                 values = [pair.elts[0] for pair in pairs if isinstance(pair, ast.Tuple)]
-                answers.wrong += [_cell(helpers, f"{name} = {ast.unparse(v)}") for v in values]
+                answers.wrong += [_predicted(name, value, answers) for value in values]
             case ast.Expr(ast.Call(function, [answer])):
                 label, source = ast.unparse(function), f"{name} = {ast.unparse(answer)}"
             case _ if not {"exercise", "task"} & analyse(ast.unparse(statement)).reads:
@@ -60,6 +60,12 @@ def _add_declared(name: str, statements: list[ast.stmt], answers: Answers) -> No
                 name not in analyse(cell).reads
             ):  # one that builds on the reference cannot stand alone
                 (answers.wrong if ".mistake" in label[:20] else answers.right).append(cell)
+
+
+def _predicted(name: str, value: ast.expr, answers: Answers) -> str:
+    if isinstance(value, ast.Dict):  # it names only the wrong parts
+        return f"{answers.right[0]}\n{name} |= {ast.unparse(value)}"
+    return f"{name} = {ast.unparse(value)}"
 
 
 def _cell(helpers: list[str], source: str) -> str:

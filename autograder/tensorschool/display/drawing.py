@@ -27,8 +27,8 @@ _CELL = (
 _FAINT = "opacity:.7;font-size:11px"
 
 
-def number(value: complex) -> str:
-    return str(value) if isinstance(value, int) else f"{value:.4g}"
+def number(value: complex, digits: int = 4) -> str:
+    return str(value) if isinstance(value, int) else f"{value:.{digits}g}"
 
 
 def _window(length: int, most: int, focus: int) -> list[int | None]:
@@ -38,7 +38,9 @@ def _window(length: int, most: int, focus: int) -> list[int | None]:
     return [*[None] * (start > 0), *range(start, stop), *[None] * (stop < length)]
 
 
-def _grid(numbers: Numbers, marks: Numbers, focus: list[int], span: tuple[float, float]) -> Picture:
+def _grid(
+    numbers: Numbers, marks: Numbers, focus: list[int], span: tuple[float, float], digits: int
+) -> Picture:
     rows = _window(numbers.shape[0], MOST_ROWS, focus[0])
     widest = LONGEST_ROW if len(rows) == 1 else MOST_COLUMNS
     columns = _window(numbers.shape[1], widest, focus[1])
@@ -49,7 +51,7 @@ def _grid(numbers: Numbers, marks: Numbers, focus: list[int], span: tuple[float,
             if row is None or column is None:
                 text, look = "…", ""
             elif marks[row, column]:
-                text = number(numbers[row, column].item())
+                text = number(numbers[row, column].item(), digits)
                 look = f"background:rgba({ORANGE},.3);outline:1px solid;outline-offset:-1px;"
                 look += "font-weight:700"
             else:
@@ -68,7 +70,7 @@ def _grid(numbers: Numbers, marks: Numbers, focus: list[int], span: tuple[float,
     )
 
 
-def _grids(array: Array, marks: Numbers | None) -> Picture:
+def _grids(array: Array, marks: Numbers | None, digits: int) -> Picture:
     """The last two axes make a grid. The others are spelled out above each grid."""
     numbers = np.atleast_2d(array.numbers)
     if not numbers.size:
@@ -83,7 +85,7 @@ def _grids(array: Array, marks: Numbers | None) -> Picture:
         indices[-1] = tuple(first_marked)
     rows: dict[tuple[int, ...], list[Picture]] = {}
     for index in indices:
-        grid = _grid(numbers[index], marks[index], [row, column], span)
+        grid = _grid(numbers[index], marks[index], [row, column], span, digits)
         label = str(list(index)) if index else ""
         html = element("div", "", element("div", _FAINT, label), grid.html)
         text = f"{label}\n{grid.text}".lstrip("\n")
@@ -132,14 +134,19 @@ def _inline(value: Value) -> str | None:
     return None if isinstance(value, Array | Draws | Fields) else repr(value)[:200]
 
 
-def draw(title: str, value: Value, marks: Numbers | None = None, depth: int = 0) -> Picture:
-    """`marks` picks out elements of a tensor: framed in HTML, between asterisks in text."""
+def draw(
+    title: str, value: Value, marks: Numbers | None = None, depth: int = 0, digits: int = 4
+) -> Picture:
+    """`marks` picks out elements of a tensor: framed in HTML, between asterisks in text.
+
+    They are shown to `digits` significant digits.
+    """
     facts, body = "", Picture("", Markup())
     if (inline := _inline(value)) is not None:
         facts = f"= {inline}"
     elif isinstance(value, Array | Draws):
         facts = _facts(value)
-        body = _grids(value, marks) if isinstance(value, Array) else _histogram(value)
+        body = _grids(value, marks, digits) if isinstance(value, Array) else _histogram(value)
     elif isinstance(value, Items | Fields):
         parts = value.fields if isinstance(value, Fields) else dict(enumerate(value.items))
         shown = list(parts.items())[: MOST_PARTS if depth < 2 else 0]

@@ -6,7 +6,7 @@ from markupsafe import Markup
 
 from tensorschool.checking.model import Evidence, Status, Verdict
 from tensorschool.checking.values import Array
-from tensorschool.display.drawing import draw
+from tensorschool.display.drawing import draw, number
 from tensorschool.display.picture import (
     BLUE,
     GREEN,
@@ -41,6 +41,15 @@ def _caption(text: str) -> Picture:
     return _line(text, "opacity:.75;font-size:12px;margin-top:8px")
 
 
+def _digits(evidence: Evidence) -> int:
+    """More than usual where two numbers that are marked as different would look the same."""
+    want, got, wrong = evidence.expected, evidence.actual, evidence.wrong
+    if not (wrong and isinstance(want, Array) and isinstance(got, Array)):
+        return 4
+    firsts = (array.numbers[wrong.numbers][:200].tolist() for array in (want, got))
+    return 8 if any(number(a) == number(b) for a, b in zip(*firsts, strict=True)) else 4
+
+
 def _evidence(evidence: Evidence) -> list[Picture]:
     parts = []
     if evidence.arguments:
@@ -54,7 +63,8 @@ def _evidence(evidence: Evidence) -> list[Picture]:
     if evidence.expected is not None:
         marks = evidence.wrong.numbers if evidence.wrong else None
         marked = ", with the differences marked" if marks is not None and marks.any() else ""
-        pair = [draw("expected", evidence.expected, marks), draw("yours", evidence.actual, marks)]
+        sides, digits = {"expected": evidence.expected, "yours": evidence.actual}, _digits(evidence)
+        pair = [draw(title, value, marks, digits=digits) for title, value in sides.items()]
         parts += [_caption(f"Comparing {evidence.subject}{marked}:"), side_by_side(pair)]
     elif evidence.actual is not None:
         parts.append(side_by_side([draw(evidence.subject.replace("`", ""), evidence.actual)]))
@@ -81,7 +91,7 @@ def notice(heading: str, text: str) -> Picture:
 
 
 def hints(name: str, given: tuple[str, ...], total: int) -> Picture:
-    parts = [_line(f"{number}. {text}") for number, text in enumerate(given, 1)]
+    parts = [_line(f"{place}. {text}") for place, text in enumerate(given, 1)]
     more = "Run this again for another." if len(given) < total else "There are no more hints."
     return _boxed(BLUE, f"Hints for {name}", [*parts, _caption(more)])
 
