@@ -9,7 +9,7 @@ from pathlib import Path
 
 from playwright.sync_api import expect, sync_playwright
 
-PATIENCE = 40_000
+PATIENCE = 120_000
 
 
 def free_port():

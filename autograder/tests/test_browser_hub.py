@@ -132,6 +132,7 @@ def test_a_term(hub):
         marking.goto(f"{address}/user/teacher/formgrader/manage_students/ada/{CHAPTER}")
         marking.get_by_role("link", name="first", exact=True).click()
         expect(marking.locator("body")).to_contain_text("Because <script>")
+        marking.wait_for_load_state("networkidle")  # its fields save nothing until they have loaded
         assert marking.title() != "ran"
         for field, text in (("#written_1", "1.5"), ("#written_1-comment", "Nearly.")):
             with marking.expect_response(lambda response: response.request.method == "PUT"):
@@ -141,11 +142,11 @@ def test_a_term(hub):
         assert scores(course) == {"ada": 2.5, "bo": 0}
 
         formgrader.get_by_role("link", name="Manage Assignments").first.click()
-        press(formgrader, teacher, "generate-feedback")
-        press(formgrader, teacher, "release-feedback")
+        press(formgrader, teacher, "generate-feedback", CHAPTER)
+        press(formgrader, teacher, "release-feedback", CHAPTER)
 
         ada.get_by_role("button", name="Fetch Feedback").click()
-        ada.get_by_role("link", name="view feedback").click()
+        ada.get_by_text("view feedback").click()
         screenshot(ada, "hub-assignment-list")
         ada.locator(".jp-DirListing-item", has_text="first.html").dblclick()
         feedback = ada.frame_locator(".jp-HTMLViewer iframe").locator("body")

@@ -1,5 +1,6 @@
 """The student edition of one lesson, made by nbgrader's own preprocessors."""
 
+import logging
 import re
 from pathlib import Path
 
@@ -24,6 +25,7 @@ class _ClearSolutions(preprocessors.ClearSolutions):  # type: ignore[misc]
         return replaced
 
 
+_LOG = logging.getLogger(__name__)  # not nbgrader's, whose every debug line Formgrader displays
 _STEPS = (
     preprocessors.LockCells,
     _ClearSolutions,
@@ -39,7 +41,7 @@ def student_edition(path: Path, links: dict[str, str] | None = None) -> nbformat
     notebook = nbformat.from_dict(labelled(notebooks.read(path), path.name))
     try:
         for step in _STEPS:
-            notebook, _ = step().preprocess(notebook, {})
+            notebook, _ = step(log=_LOG).preprocess(notebook, {})
     except RuntimeError as error:
         raise Refusal(f"{path}: {error}") from None
     if links is None:

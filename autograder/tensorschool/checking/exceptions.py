@@ -7,7 +7,10 @@ from tensorschool.checking.model import Failure
 
 STOPPED = "Stopped"  # the kind of a failure that is a limit or a crash, not an exception
 
-_MIXED_DEVICES = r"same device|expected device \S+ but got|indices should be either on cpu|Input type \(.*cuda|weight type \(.*cuda"
+_MIXED_DEVICES = (
+    r"same device|expected device \S+ but got|indices should be either on cpu"
+    r"|Input type \(.*cuda|weight type \(.*cuda"
+)
 _TO_NUMPY = r"can't convert \S+ device type tensor to numpy"
 _GENERATOR = r"device type for generator"
 

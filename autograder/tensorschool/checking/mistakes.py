@@ -71,4 +71,8 @@ def _known_misconceptions(check: Check, attempt: Attempt) -> str:
     widest = [wrong for wrong in found if not any(wrong < other for other in found)]
     if len(widest) == 1:
         return found[widest[0]]
-    return " ".join(f"For `{min(wrong)[0]}`: {found[wrong]}" for wrong in widest)
+    return " ".join(f"For {_keys(wrong)}: {found[wrong]}" for wrong in widest)
+
+
+def _keys(parts: frozenset[tuple[str, str]]) -> str:
+    return " and ".join(f"`{key}`" for key, _ in sorted(parts))

@@ -42,7 +42,8 @@ def autograded_notebook(
         stored = master.get(cell.id) or _cell(cell.kind, "", f"{OWN}{number}")
         cells.append(stored | {"source": source})
         if cell.id.startswith("check_") and (verdict := verdicts.get(cell.checks[0])):
-            cells[-1]["outputs"] = _outputs(verdict)
+            shown = pictures.picture(verdict)._repr_mimebundle_()
+            cells[-1]["outputs"] = [{"output_type": "display_data", "data": shown, "metadata": {}}]
     return msgspec.json.encode(edition | {"cells": cells})
 
 
@@ -53,11 +54,3 @@ def _cell(kind: str, source: str, cell_id: str) -> dict[str, Any]:
         if kind == "code"
         else cell
     )
-
-
-def _outputs(verdict: Verdict) -> list[dict[str, Any]]:
-    """A failure carries an error too, since that is how nbgrader's own tools tell one."""
-    shown = pictures.picture(verdict)._repr_mimebundle_()
-    outputs = [{"output_type": "display_data", "data": shown, "metadata": {}}]
-    error = {"output_type": "error", "ename": "CheckFailed", "evalue": "", "traceback": []}
-    return outputs if verdict.status == "passed" else [*outputs, error]

@@ -1,6 +1,7 @@
 """Writes each student's feedback pages from their autograded notebooks and the gradebook."""
 
 import json
+import re
 import secrets
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -78,9 +79,7 @@ def write_feedback(
 @cache
 def _statement(markdown: str) -> Markup:
     """The instructor's text from its last heading on."""
-    start = max(markdown.rfind("\n#"), 0)
-    text = markdown[start:].strip()
-    return Markup(markdown2html_mistune(text.partition("\n")[2] if text[:1] == "#" else text))
+    return Markup(markdown2html_mistune(re.split(r"(?m)^##+ .*", markdown)[-1]))
 
 
 def _sections(cells: list[dict[str, Any]], result: results.LessonResult) -> list[Section]:
@@ -95,7 +94,7 @@ def _sections(cells: list[dict[str, Any]], result: results.LessonResult) -> list
         elif not is_code and name != "grading-notes":
             statement = cell["source"]
         if "points" in labels:
-            shown = [Markup(o["data"]["text/html"]) for o in cell.get("outputs", []) if "data" in o]
+            shown = [Markup(o["data"]["text/html"]) for o in cell.get("outputs", [])]
             title = name.removeprefix("check_")
             sections.append(Section(title, name, _statement(statement), work, *shown))
             work = []
