@@ -175,6 +175,10 @@ def test_export_never_writes_a_doubtful_mark(course, tmp_path):
         "Student ID,Username,Name,Email,Grade,Year\nSTU1,ana,,,,2\nSTU2,cy,,,,2\n"
     )
     assert rows == ["STU1,ana,,,5.00,2", "STU2,cy,,,,2"]
+    moved = f"ID,Section,Username,Student,{CHAPTER}\n,,,Points Possible,14\n1,A,ana,Ana,\n"
+    assert exported(moved)[0][1] == "1,A,ana,Ana,10.00"
+    moved = "Email address,Maximum Grade,Grade,Identifier,Username\n,70,,Participant 1,ana\n"
+    assert exported(moved)[0] == [",70,50.00,Participant 1,ana"]
     assert "out of 7" in told and "not graded yet: cy" in told
     for text, words in (
         (CANVAS.replace("14.00", "0"), "not a positive number"),

@@ -89,7 +89,7 @@ def _column(sheet: Sheet, chapter: str, name: str, people: list[Person]) -> int:
 def _canvas_maximum(sheet: Sheet, column: int) -> float | None:
     """From the row that Canvas calls Points Possible."""
     for row in sheet.body():
-        if "points possible" in map(plain, sheet.rows[row][:3]) and sheet.cell(row, column):
+        if "points possible" in map(plain, sheet.rows[row]) and sheet.cell(row, column):
             return _maximum(sheet, row, column)
     return None
 

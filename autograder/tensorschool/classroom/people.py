@@ -39,14 +39,19 @@ def _inert(name: str) -> str:
     return " ".join(name.replace("<", "‹").replace(">", "›").split()).lstrip("=+-@ ")[:128]
 
 
+def _participant_column(sheet: Sheet) -> int:
+    return sheet.column("identifier") or 0
+
+
 def is_moodle(sheet: Sheet) -> bool:
     """In any language, a worksheet's rows begin with its word for a participant and a number."""
-    matches = [PARTICIPANT.fullmatch(sheet.cell(row, 0)) for row in sheet.body()]
+    column = _participant_column(sheet)
+    matches = [PARTICIPANT.fullmatch(sheet.cell(row, column)) for row in sheet.body()]
     words = [match[1] for match in matches if match]
     if not words or len(words) < len(matches) - 1 or len(set(words)) > 1:
         return False
     first, *others = map(plain, sheet.rows[sheet.header])
-    if first == "identifier":
+    if "identifier" in (first, *others):
         return True
     like_an_id = re.fullmatch(r"[A-Za-z_]{1,9}\d+", matches[0].string if matches[0] else "")
     return len(others) >= 5 and not like_an_id and (first == "id" or first not in ID_HEADERS)
@@ -56,10 +61,12 @@ def people_on(sheet: Sheet) -> list[Person]:
     moodle = is_moodle(sheet)
     canvas = sheet.column("student", "lastname") is not None and sheet.column("section") is not None
     canvas_id = sheet.column("id") if canvas else None
-    not_ids = (None, 0 if moodle else canvas_id)
+    number_column = _participant_column(sheet)
+    not_ids = (None, number_column if moodle else canvas_id)
     id_columns = [column for name in ID_HEADERS if (column := sheet.column(name)) not in not_ids]
     email_column = sheet.column(*EMAIL_HEADERS)
-    full_name = 1 if moodle else sheet.column("student", "full name", "name")
+    full_name = sheet.column("student", "full name", "name")
+    full_name = 1 if moodle and full_name is None else full_name
     first_name = sheet.column("first name", "firstname", "given name")
     last_name = sheet.column("last name", "lastname", "surname", "family name")
     people = []
@@ -70,7 +77,7 @@ def people_on(sheet: Sheet) -> list[Person]:
                 (c.strip() for c in sheet.rows[row][2:] if re.fullmatch(r"\S+@\S+", c)), ""
             )
         ids = tuple(filter(None, [*(sheet.cell(row, column) for column in id_columns), email]))
-        numbered = PARTICIPANT.fullmatch(sheet.cell(row, 0)) if moodle else None
+        numbered = PARTICIPANT.fullmatch(sheet.cell(row, number_column)) if moodle else None
         last, _, first = sheet.cell(row, full_name).partition(",")
         if last_name is not None:
             first, last = sheet.cell(row, first_name), sheet.cell(row, last_name)

@@ -59,7 +59,7 @@ class Sheet:
 
     def cell(self, row: int, column: int | None) -> str:
         cells = self.rows[row]
-        return cells[column].strip() if column is not None and column < len(cells) else ""
+        return " ".join(cells[column].split()) if column is not None and column < len(cells) else ""
 
     def body(self) -> list[int]:
         """The rows below the header, without blank ones and repeats of it."""
