@@ -63,7 +63,10 @@ def grading(place, chapters):
         best = max(deserved, key=deserved.get)
         cold = run(twin, "nbgrader", "autograde", chapter, "--student", best).seconds
         ratio(f"{chapter}: one submission from cold", one, cold, 2)
+        again = run(twin, "nbgrader", "autograde", chapter, "--student", best, "--force").seconds
+        row("  the next one", f"{one / again:.1f}x ({again:.1f} s)")
         if chapter == SHOWCASE:
+            (twin / ".tensorschool" / f"{chapter}.cache").unlink()
             ours = run(twin, "nbgrader", "autograde", chapter, "--force").seconds
             confirm(twin, chapter, deserved)
             ratio(f"{chapter}: nbgrader autograde, {CLASS}", whole, ours, 8)

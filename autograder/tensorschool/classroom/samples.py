@@ -3,6 +3,7 @@
 import ast
 import json
 import re
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from functools import cache
 from pathlib import Path
@@ -31,6 +32,10 @@ def answers_in(solution: Path) -> dict[str, Answers]:
         for name in cell.checks:
             found[name].points = stored["metadata"]["nbgrader"]["points"]
             _add_declared(name, ast.parse(cell.source).body, found[name])
+    # An answer that builds on another has no score of its own to deserve.
+    for answers in (answers for answers in found.values() if answers.points):
+        for cells in (answers.right, answers.wrong):
+            cells[:] = [cell for cell in cells if _stands_alone(cell, found)]
     return found
 
 
@@ -55,16 +60,18 @@ def _add_declared(name: str, statements: list[ast.stmt], answers: Answers) -> No
             case _ if not {"exercise", "task"} & analyse(ast.unparse(statement)).reads:
                 helpers.append(ast.unparse(statement))
         if re.match(r"\w+\.(mistake|also_right)", label):
-            cell = _cell(helpers, source)
-            if (
-                name not in analyse(cell).reads
-            ):  # one that builds on the reference cannot stand alone
-                (answers.wrong if ".mistake" in label[:20] else answers.right).append(cell)
+            cells = answers.wrong if re.match(r"\w+\.mistake", label) else answers.right
+            cells.append(_cell(helpers, source))
+
+
+def _stands_alone(cell: str, names: Iterable[str]) -> bool:
+    return analyse(cell).reads.isdisjoint(names)
 
 
 def _predicted(name: str, value: ast.expr, answers: Answers) -> str:
     if isinstance(value, ast.Dict):  # it names only the wrong parts
-        return f"{answers.right[0]}\n{name} |= {ast.unparse(value)}"
+        right = ast.parse(answers.right[0]).body[-1]
+        return f"{ast.unparse(right)} | {ast.unparse(value)}"
     return f"{name} = {ast.unparse(value)}"
 
 

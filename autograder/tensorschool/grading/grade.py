@@ -7,30 +7,28 @@ from concurrent.futures import FIRST_COMPLETED, Future, wait
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field
 from datetime import datetime
-from hashlib import sha256
-from importlib.metadata import version
 from pathlib import Path
-from typing import Any
 
 import msgspec
-from msgspec.structs import replace
 from nbgrader.utils import parse_utc
 
 from tensorschool.authoring.edition import student_edition
 from tensorschool.errors import Refusal
 from tensorschool.files import replace_folder
-from tensorschool.grading import handed_in, isolation, keys, lateness, release, results, workers
+from tensorschool.grading import (
+    assignment,
+    handed_in,
+    isolation,
+    lateness,
+    release,
+    results,
+    workers,
+)
 from tensorschool.grading.course import Course, Settings
 from tensorschool.grading.handed_in import RECEIPTS, HandedIn
 from tensorschool.grading.protocol import Limits
 from tensorschool.grading.scores import Scorer
-from tensorschool.grading.submission import Assignment, Graded
-
-# Slow to import, so a class loads them once if its lessons use the word.
-_PRELOADED = {"optim": "torch._dynamo", "plt": "matplotlib.pyplot", "digits": "sklearn.datasets"}
-_SMALLEST_CLASS = 4
-
-Editions = dict[Path, dict[str, Any]]
+from tensorschool.grading.submission import Graded
 
 
 @dataclass
@@ -76,7 +74,7 @@ def grade(
         isolation.require(hidden=course.root)
     limits = msgspec.convert(msgspec.to_builtins(settings), Limits)
     with course.gradebook() as gradebook, ExitStack() as cleanup:
-        key = _key(course, sources, limits)
+        key = assignment.digest(course, sources, limits)
         editions = {source: student_edition(source) for source in sources}
         release.enter(gradebook, chapter, {source.stem: e for source, e in editions.items()})
         scorer = Scorer(gradebook, chapter)
@@ -87,16 +85,14 @@ def grade(
         if todo := sorted(set(students) - set(summary.unchanged)):
             advance(0, len(todo))
             plain = {source: release.plain(edition) for source, edition in editions.items()}
-            preload = _worth_preloading(plain) if len(todo) >= _SMALLEST_CLASS else ()
+            preload = assignment.worth_preloading(plain, len(todo))
             size = workers.count(settings.workers, len(todo))
             pool = (
                 workers.Cluster(cleanup, scheduler)
                 if scheduler
                 else workers.Local(cleanup, size, preload)
             )
-            released = release.released_cells(course, chapter)
-            assignment = Assignment(_lesson_keys(course, plain), released, limits, preload)
-            pool.assign(msgspec.msgpack.encode(assignment))
+            pool.assign(assignment.packed(course, chapter, plain, key, limits, preload))
             for name, work, graded in _share_out(course, chapter, todo, pool, summary):
                 _save(
                     course.folder("autograded", chapter, name),
@@ -117,13 +113,6 @@ def ungraded(course: Course, chapter: str) -> set[str]:
     return {s for s in course.students("submitted", chapter) if not _is_current(course, chapter, s)}
 
 
-def _key(course: Course, sources: list[Path], limits: Limits) -> str:
-    """A digest of all that a grade depends on, other than the work."""
-    setting = version("tensorschool"), version("torch"), replace(limits, isolation=True)
-    parts = [repr(setting).encode(), *(path.read_bytes() for path in sources)]
-    return sha256(course.secret.join(parts)).hexdigest()
-
-
 def _work(course: Course, chapter: str, student: str) -> HandedIn:
     return handed_in.collect(
         course.folder("submitted", chapter, student), course.settings.notebook_mb
@@ -137,22 +126,6 @@ def _is_current(course: Course, chapter: str, student: str, key: str = "") -> bo
         and key in ("", old.key)
         and old.work == _work(course, chapter, student).digest
     )
-
-
-def _worth_preloading(editions: Editions) -> tuple[str, ...]:
-    text = str(list(editions.values()))
-    return tuple(module for word, module in _PRELOADED.items() if word in text)
-
-
-def _lesson_keys(course: Course, editions: Editions) -> dict[str, keys.LessonKey]:
-    with workers.processes(1) as pool:
-        jobs = {
-            source.stem: pool.submit(
-                keys.work_out, source, edition, release.stored_record(course, source), course.secret
-            )
-            for source, edition in editions.items()
-        }
-        return {lesson: job.result() for lesson, job in jobs.items()}
 
 
 def _share_out(

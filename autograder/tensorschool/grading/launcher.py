@@ -23,10 +23,15 @@ _PASSED_ON = (
     "PYTHONPATH",
     "SYSTEMROOT",
 )
-_ENVIRONMENT = {
+COMPUTING = {
     "OMP_NUM_THREADS": "1",  # there is one process for each core
     "OPENBLAS_NUM_THREADS": "1",
     "MKL_NUM_THREADS": "1",
+    # Or glibc hands each batch's memory back to the kernel, which costs training a quarter.
+    "MALLOC_MMAP_THRESHOLD_": str(32 * 2**20),
+    "MALLOC_TRIM_THRESHOLD_": str(64 * 2**20),
+}
+_ENVIRONMENT = COMPUTING | {
     "MPLBACKEND": "agg",
     "PYTHONHASHSEED": "0",
     "PYTHONUTF8": "1",

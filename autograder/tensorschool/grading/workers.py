@@ -14,10 +14,10 @@ import loky
 
 from tensorschool.errors import Refusal
 from tensorschool.grading.handed_in import HandedIn
+from tensorschool.grading.launcher import COMPUTING
 from tensorschool.grading.submission import Graded, grade_submission, warm_up
 
 _GPU_MB_PER_WORKER = 2048
-_ONE_THREAD = dict.fromkeys(["OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"], "1")
 
 
 def count(wanted: int, submissions: int) -> int:
@@ -31,15 +31,15 @@ def count(wanted: int, submissions: int) -> int:
 
 
 @contextmanager
-def processes(size: int) -> Iterator[Executor]:
+def processes(size: int, wait: bool = True) -> Iterator[Executor]:
     """loky's workers, unlike multiprocessing's, do not import the caller's main program again."""
-    pool = loky.ProcessPoolExecutor(size, initializer=_end_with_parent, env=_ONE_THREAD)
+    pool = loky.ProcessPoolExecutor(size, initializer=_end_with_parent, env=COMPUTING)
     try:
         yield pool
     except BaseException:
         pool.shutdown(kill_workers=True)
         raise
-    pool.shutdown()
+    pool.shutdown(wait=wait)
 
 
 def _end_with_parent() -> None:

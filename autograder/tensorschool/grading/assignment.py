@@ -1,0 +1,69 @@
+"""Puts together what every worker needs in order to grade a chapter."""
+
+from contextlib import suppress
+from hashlib import sha256
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any
+
+import msgspec
+from msgspec.structs import replace
+
+from tensorschool.grading import keys, release, workers
+from tensorschool.grading.course import Course
+from tensorschool.grading.keys import LessonKey
+from tensorschool.grading.protocol import Limits
+from tensorschool.grading.submission import Assignment
+
+# Modules that are slow to import, by a word that shows that the lessons lead to them. torch loads
+# the first kind on first use; only students' experiments need the second, so only a class gains.
+_FOR_ANSWERS = {"backward": "torch.fx.experimental.symbolic_shapes", "optimizer": "torch._dynamo"}
+_FOR_EXPERIMENTS = {"plt": "matplotlib.pyplot", "digits": "sklearn.datasets"}
+_SMALLEST_CLASS = 4
+
+Editions = dict[Path, dict[str, Any]]  # by solution
+
+
+def digest(course: Course, sources: list[Path], limits: Limits) -> str:
+    """Of all that a grade depends on, other than the work: this package's own code too."""
+    engine = sorted(Path(__file__).parents[1].rglob("*.py"))
+    setting = version("torch"), replace(limits, isolation=True)
+    parts = [repr(setting).encode(), *(path.read_bytes() for path in sources + engine)]
+    return sha256(course.secret.join(parts)).hexdigest()
+
+
+def worth_preloading(editions: Editions, students: int) -> tuple[str, ...]:
+    cells = (cell for edition in editions.values() for cell in edition["cells"])
+    code = "".join(cell["source"] for cell in cells if cell["cell_type"] == "code")
+    modules = _FOR_ANSWERS | (_FOR_EXPERIMENTS if students >= _SMALLEST_CLASS else {})
+    return tuple(module for word, module in modules.items() if word in code)
+
+
+def packed(
+    course: Course,
+    chapter: str,
+    editions: Editions,
+    key: str,
+    limits: Limits,
+    preload: tuple[str, ...],
+) -> bytes:
+    lessons = _lesson_keys(course, editions, course.private / f"{chapter}.cache", key)
+    released = release.released_cells(course, chapter)
+    return msgspec.msgpack.encode(Assignment(lessons, released, limits, preload))
+
+
+def _lesson_keys(course: Course, editions: Editions, cache: Path, key: str) -> dict[str, LessonKey]:
+    """Kept between runs, since Formgrader's button grades a class one student at a time."""
+    with suppress(FileNotFoundError, msgspec.DecodeError):
+        if (stored := cache.read_bytes()).startswith(key.encode()):
+            return msgspec.msgpack.decode(stored[len(key) :], type=dict[str, LessonKey])
+    with workers.processes(1, wait=False) as pool:  # torch takes most of a second to exit
+        jobs = {
+            source.stem: pool.submit(
+                keys.work_out, source, edition, release.stored_record(course, source), course.secret
+            )
+            for source, edition in editions.items()
+        }
+        lessons = {lesson: job.result() for lesson, job in jobs.items()}
+    cache.write_bytes(key.encode() + msgspec.msgpack.encode(lessons))
+    return lessons
