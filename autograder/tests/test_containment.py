@@ -71,6 +71,18 @@ def test_a_runaway_costs_only_its_own_exercise(course):
     assert "limit: The cell that begins `while True" in notes(course, "own-loop")
 
 
+def test_memory_that_a_cell_keeps_is_not_held_against_an_answer(course):
+    configure(course, memory_mb=100)
+    work = Work(course, "keeper")
+    work.insert("kept = torch.ones(20 * 2**20)")
+    work["flip"]["source"] = (
+        "import time\ndef flip(x):\n    return (torch.ones(10 * 2**20), time.sleep(0.1), x.T)[2]"
+    )
+    work.save()
+    grade(course)
+    assert scores(course) == {"keeper": FULL}
+
+
 def test_an_oversized_notebook_is_refused_and_the_rest_graded(course):
     configure(course, notebook_mb=1)
     work = Work(course, "big")

@@ -42,9 +42,10 @@ _NO_SCALARS = _names("column_stack dstack equal hstack stack vstack")
 _INDEXING = _names("__getitem__ __setitem__ index_put index_put_")
 
 
-def runs_on_device(name: str, args: tuple[Any, ...], tensors: list[torch.Tensor]) -> bool:
+def runs_on_device(
+    name: str, args: tuple[Any, ...], tensors: list[torch.Tensor], on_cpu: list[torch.Tensor]
+) -> bool:
     """Whether an operation's result is on the device. Raises where CUDA would."""
-    on_cpu = [tensor for tensor in tensors if not is_simulated(tensor)]
     if not on_cpu or len(on_cpu) == len(tensors):
         return len(on_cpu) < len(tensors)
     first = is_simulated(tensors[0])

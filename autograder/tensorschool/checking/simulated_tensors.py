@@ -53,6 +53,7 @@ class SimulatedDevice(str):
 
 
 SIMULATED = SimulatedDevice("simulated:0")
+_LAZY = (torch.nn.UninitializedParameter, torch.nn.UninitializedBuffer)
 
 
 def names_simulated(device: object) -> bool:
@@ -62,11 +63,14 @@ def names_simulated(device: object) -> bool:
 
 
 def storage_of(tensor: torch.Tensor) -> Any:
+    if type(tensor) in _LAZY:  # a lazy module's parameters refuse to be looked at
+        tensor = tensor.data
     while _functorch.is_functorch_wrapped_tensor(tensor):
         tensor = _functorch.get_unwrapped(tensor)
     # A sparse tensor has no storage of its own, so it carries the mark itself.
-    with torch._C.DisableTorchFunction():  # a lazy module's parameters refuse to be looked at
-        return tensor.untyped_storage() if tensor.layout is torch.strided else tensor
+    if tensor.layout is not torch.strided:
+        return tensor
+    return tensor.untyped_storage()
 
 
 def is_simulated(tensor: torch.Tensor) -> bool:

@@ -22,6 +22,7 @@ Function = Callable[..., Any]
 
 _SAME_EVERYWHERE = frozenset(
     ["shape", "dtype", "ndim", "dim", "size", "numel", "requires_grad", "item"]
+    + ["is_sparse", "is_leaf", "is_complex", "layout"]
     + ["stride", "is_floating_point", "__len__", "__set__", "_set_grad_enabled"]
 )
 _WEIGHTS = ("gradient", "grad_tensors", "grad_outputs")
@@ -72,6 +73,7 @@ class _Simulation(TorchFunctionMode):
 
 def _compute(func: Function, name: str, args: tuple[Any, ...], options: dict[str, Any]) -> Any:
     tensors = list(tensors_in((*args, *options.values())))
+    on_cpu = [tensor for tensor in tensors if not is_simulated(tensor)]
     device = options.get("device")
     converts = name in ("tensor", "as_tensor", "asarray")
     if device is not None:
@@ -83,7 +85,7 @@ def _compute(func: Function, name: str, args: tuple[Any, ...], options: dict[str
         kept = isinstance(source, torch.Tensor) and is_simulated(source)
         on_device = kept or SIMULATED.as_default > 0
     else:
-        on_device = device_rules.runs_on_device(name, args, tensors)
+        on_device = device_rules.runs_on_device(name, args, tensors, on_cpu)
     pinned = options.pop("pin_memory", False)
     if name in device_rules.RANDOM:
         with simulated_cuda.random_stream(on_device, options.get("generator")):
@@ -95,9 +97,8 @@ def _compute(func: Function, name: str, args: tuple[Any, ...], options: dict[str
     if pinned:
         storage_of(result).pinned = True
     if on_device:
-        on_cpu = [storage_of(tensor) for tensor in tensors if not is_simulated(tensor)]
         for tensor in tensors_in((result,)):
-            if not any(storage_of(tensor) is storage for storage in on_cpu):
+            if not (on_cpu and any(storage_of(tensor) is storage_of(other) for other in on_cpu)):
                 mark(tensor)
     return result
 

@@ -18,7 +18,11 @@ from tensorschool.grading.submission import Assignment
 # Modules that are slow to import, by a word that shows that the lessons lead to them. torch loads
 # the first kind on first use; only students' experiments need the second, so only a class gains.
 _FOR_ANSWERS = {"backward": "torch.fx.experimental.symbolic_shapes", "optimizer": "torch._dynamo"}
-_FOR_EXPERIMENTS = {"plt": "matplotlib.pyplot", "digits": "sklearn.datasets"}
+_FOR_EXPERIMENTS = {
+    "grad": "torch._dynamo",
+    "plt": "matplotlib.pyplot",
+    "digits": "sklearn.datasets",
+}
 _SMALLEST_CLASS = 4
 
 Editions = dict[Path, dict[str, Any]]  # by solution

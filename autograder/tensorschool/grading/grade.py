@@ -41,6 +41,11 @@ class Summary:
     def __str__(self) -> str:
         return f"Graded {len(self.graded)}; {len(self.unchanged)} already up to date."
 
+    def add(self, student: str, graded: Graded) -> None:
+        self.graded.append(student)
+        for lesson, result in graded.lessons.items():
+            self.notes += [f"{student}, {lesson}: {note.text}" for note in result.notes]
+
     @contextmanager
     def faults_of(self, student: str) -> Iterator[None]:
         try:
@@ -94,15 +99,8 @@ def grade(
             )
             pool.assign(assignment.packed(course, chapter, plain, key, limits, preload))
             for name, work, graded in _share_out(course, chapter, todo, pool, summary):
-                _save(
-                    course.folder("autograded", chapter, name),
-                    scorer,
-                    name,
-                    work,
-                    graded,
-                    key,
-                    summary,
-                )
+                _save(course.folder("autograded", chapter, name), scorer, name, work, graded, key)
+                summary.add(name, graded)
                 advance(len(summary.graded) + len(summary.faults), len(todo))
         lateness.settle(course, gradebook, chapter)
     return summary
@@ -158,13 +156,7 @@ def _share_out(
 
 
 def _save(
-    folder: Path,
-    scorer: Scorer,
-    student: str,
-    work: HandedIn,
-    graded: Graded,
-    key: str,
-    summary: Summary,
+    folder: Path, scorer: Scorer, student: str, work: HandedIn, graded: Graded, key: str
 ) -> None:
     """The folder is written last: after a kill before then, this student is graded again."""
     old = results.read(folder)
@@ -181,9 +173,6 @@ def _save(
     )
     stored = results.Results(1, work.digest, key, graded.lessons)
     replace_folder(folder, files | {results.FILE: msgspec.json.encode(stored)})
-    summary.graded.append(student)
-    for lesson, result in graded.lessons.items():
-        summary.notes += [f"{student}, {lesson}: {note.text}" for note in result.notes]
 
 
 def _time_in(receipt: bytes) -> datetime | None:

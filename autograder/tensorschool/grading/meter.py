@@ -26,19 +26,26 @@ class Excess(NamedTuple):
 class Meter:
     """Time counts while the child computes or sleeps, but not while it waits for a busy core."""
 
-    def __init__(self, pid: int, limits: Limits, scratch: Path | None) -> None:
-        self._process = psutil.Process(pid)
-        self._limits, self._scratch = limits, scratch
-        self._own_memory = self._process.memory_info().rss
+    def __init__(self, process: psutil.Process, limits: Limits, scratch: Path | None) -> None:
+        self._process, self._limits, self._scratch = process, limits, scratch
         self._used: dict[str, float] = defaultdict(float)
-        self._cpu, self._clock = sum(self._process.cpu_times()[:2]), time.monotonic()
+        self._cpu, self._clock, self._own_memory = 0.0, time.monotonic(), 0
+        with suppress(psutil.NoSuchProcess):  # a short job may be over already
+            self._cpu, self._own_memory = sum(process.cpu_times()[:2]), process.memory_info().rss
+        self._memory_before = self._own_memory
+
+    def begin_step(self) -> None:
+        """What earlier steps have kept, up to the limit, is not held against this one."""
+        with suppress(psutil.NoSuchProcess):
+            most = self._own_memory + self._limits.memory_mb * 2**20
+            self._memory_before = min(most, self._process.memory_info().rss)
 
     def exceeded(self, allowances: dict[str, float]) -> Excess | None:
         """Charges the time since the last call to each account, and names any limit passed."""
         try:
             with self._process.oneshot():
                 cpu, clock = sum(self._process.cpu_times()[:2]), time.monotonic()
-                memory = self._process.memory_info().rss - self._own_memory
+                memory = self._process.memory_info().rss - self._memory_before
                 asleep = self._process.status() in (psutil.STATUS_SLEEPING, psutil.STATUS_STOPPED)
         except psutil.NoSuchProcess:
             return None

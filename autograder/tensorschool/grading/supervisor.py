@@ -12,6 +12,8 @@ from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
+import psutil
+
 from tensorschool import sources
 from tensorschool.checking.exceptions import STOPPED
 from tensorschool.checking.model import DEFAULT_SECONDS, Attempt, Failure
@@ -143,6 +145,7 @@ def _listen(child: Child, job: Job, messages: "queue.SimpleQueue[Message | None]
 def _watch(
     launcher: Launcher, child: Child, job: Job, scratch: Path | None, attempts: Attempts
 ) -> _Stop | None:
+    process = psutil.Process(child.pid)
     messages: queue.SimpleQueue[Message | None] = queue.SimpleQueue()
     threading.Thread(target=_listen, args=(child, job, messages), daemon=True).start()
     try:
@@ -153,7 +156,7 @@ def _watch(
         raise launcher.fault()
     if ready.fault:
         raise GraderFault(f"Could not set up a process for student code. {ready.fault}")
-    meter = Meter(child.pid, job.limits, scratch)
+    meter = Meter(process, job.limits, scratch)
     place, next_tick = (0, 0, -1), time.monotonic() + _TICK
     while True:
         step = job.steps[place[1]]
@@ -161,6 +164,7 @@ def _watch(
             match messages.get(timeout=_TICK):
                 case protocol.Started(new) if new > place and 0 <= new[1] < len(job.steps):
                     place = new
+                    meter.begin_step()
                 case protocol.Observed(observed) if isinstance(step, Observe) and observed:
                     attempts.setdefault(step.task.name, observed)
                 case protocol.Finished():
