@@ -9,11 +9,19 @@ from functools import cache
 from pathlib import Path
 from types import CodeType, FrameType
 
+import torch
+
 from tensorschool.checking.capture import clean_text
 from tensorschool.checking.model import Failure, Line
 
 DRIVER_FILE = "<driver>"
-_LIBRARIES = (sysconfig.get_path("stdlib"), str(Path(__file__).parents[1]), "<frozen")
+_PACKAGES = Path(torch.__file__).parents[1]  # not always a folder called site-packages
+_LIBRARIES = (
+    sysconfig.get_path("stdlib"),
+    str(_PACKAGES),
+    str(Path(__file__).parents[1]),
+    "<frozen",
+)
 
 
 @cache
