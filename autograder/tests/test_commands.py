@@ -6,11 +6,13 @@ import subprocess
 import sys
 import sysconfig
 import zipfile
+from importlib.metadata import distributions
 from pathlib import Path
 from random import Random
 
 import nbformat
 import pytest
+from packaging.specifiers import SpecifierSet
 
 from tensorschool.classroom.demo import demo
 from tensorschool.classroom.samples import fill_in
@@ -114,6 +116,15 @@ def test_the_demo_gives_everyone_what_they_deserve(tmp_path):
     given = scores(tmp_path / "synthetic-class", "02-dimensions")
     assert given["all-blank"] == 0 < given["partly-3"] < given["all-right"] >= 20
     assert len(list(tmp_path.glob("students/partly-3/02-dimensions/feedback/*/*.html"))) == 3
+
+
+def test_what_is_pinned_installs_on_the_oldest_python():
+    """Debian 12 has 3.11.2, and some packages ask for a later patch release."""
+    lines = (REPOSITORY / "constraints.txt").read_text().splitlines()
+    pinned = {line.partition("==")[0] for line in lines}
+    asked = {d.name: d.metadata["Requires-Python"] for d in distributions() if d.name in pinned}
+    assert "nbgrader" in asked
+    assert not {n: wish for n, wish in asked.items() if "3.11.0" not in SpecifierSet(wish or "")}
 
 
 def test_the_wheel(tmp_path):
