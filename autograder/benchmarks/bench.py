@@ -26,7 +26,7 @@ SHOWCASE = "02-dimensions"
 
 def confirm(root, chapter, deserved):
     with Course.open(root).gradebook() as gradebook:
-        scores = {s: gradesheet.total(m) for s, m in gradesheet.read(gradebook, chapter).items()}
+        scores = gradesheet.read(gradebook, chapter).totals
     if wrong := {s: (scores.get(s), due) for s, due in deserved.items() if scores.get(s) != due}:
         sys.exit(f"Wrong scores in {chapter} (given, deserved): {wrong}")
 

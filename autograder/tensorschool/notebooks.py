@@ -24,6 +24,11 @@ class Cell:
     grade_id: str = ""
 
     @property
+    def version(self) -> str:
+        """A digest that tells this cell, with this text, from any other."""
+        return digest(self.id + self.source)
+
+    @property
     def checks(self) -> list[str]:
         """The exercises that this cell checks."""
         return _CHECK.findall(self.source) if self.kind == "code" else []

@@ -4,12 +4,11 @@ from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 
-import nbformat
 from msgspec.structs import replace
 
 from tensorschool import notebooks
 from tensorschool.authoring import contents, solutions
-from tensorschool.authoring.edition import neighbours, student_edition
+from tensorschool.authoring.edition import neighbours, student_edition, to_bytes
 from tensorschool.authoring.labels import labelled
 from tensorschool.checking import records
 from tensorschool.checking.compare import difference
@@ -23,17 +22,13 @@ def load(path: Path) -> solutions.Solution:
     return solutions.load(path, {cell.id: cell.source for cell in student_edition(path).cells})
 
 
-def _as_bytes(notebook: object) -> bytes:
-    return f"{nbformat.writes(nbformat.from_dict(notebook))}\n".encode()
-
-
 def lesson_changes(path: Path, target: Path) -> Iterator[tuple[Path, bytes]]:
     """The files of one lesson that differ from what they should be, with their right content."""
     lessons = sorted(path.parents[1].glob("*/*.ipynb"))
     links = neighbours(path, lessons) | {"Contents": f"../{contents.CONTENTS}"}
     built = target / path.parent.name / path.name
-    yield from _if_changed(path, _as_bytes(labelled(notebooks.read(path), path.name)))
-    yield from _if_changed(built, _as_bytes(student_edition(path, links)))
+    yield from _if_changed(path, to_bytes(labelled(notebooks.read(path), path.name)))
+    yield from _if_changed(built, to_bytes(student_edition(path, links)))
     record, stored = load(path).record(), built.with_suffix(records.SUFFIX)
     with suppress(Refusal, FileNotFoundError):
         if _same_record(records.read(stored), record):

@@ -11,6 +11,8 @@ from tensorschool import notebooks
 from tensorschool.authoring.labels import labelled
 from tensorschool.errors import Refusal
 
+Editions = dict[Path, nbformat.NotebookNode]  # by solution
+
 
 class _ClearSolutions(preprocessors.ClearSolutions):  # type: ignore[misc]
     """An unindented solution leaves no stub, because a stub there would stop Run All.
@@ -63,3 +65,7 @@ def neighbours(path: Path, lessons: list[Path]) -> dict[str, str]:
             folder = "" if other.parent == path.parent else f"../{other.parent.name}/"
             links[form.format(notebooks.title_of(other))] = folder + other.name
     return links
+
+
+def to_bytes(notebook: object) -> bytes:
+    return f"{nbformat.writes(nbformat.from_dict(notebook))}\n".encode()

@@ -9,7 +9,7 @@ from pathlib import Path, PurePosixPath
 from typing import IO
 
 from tensorschool.errors import Refusal
-from tensorschool.grading import lateness
+from tensorschool.grading import imports
 from tensorschool.grading.course import Course
 
 MOST_FILES = 100_000
@@ -64,7 +64,7 @@ def handout(course: Course, chapter: str, output: Path) -> None:
 
 def feedback(course: Course, chapter: str, students: list[str], output: Path) -> None:
     """Named as the LMS named each student's work, so that it can hand the pages back."""
-    imported, lessons = lateness.imports(course, chapter), course.lessons(chapter)
+    imported, lessons = imports.read(course, chapter), course.lessons(chapter)
     files = []
     for student in students:
         prefix = imported[student].feedback_prefix if student in imported else ""

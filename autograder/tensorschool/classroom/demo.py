@@ -65,7 +65,7 @@ def demo(solutions: Path, place: Path) -> bool:
     for student in CLASS:
         exchange(course, "FetchFeedback", chapter, student, place / "students" / student)
     with course.gradebook() as gradebook:
-        scores = {s: gradesheet.total(m) for s, m in gradesheet.read(gradebook, chapter).items()}
+        scores = gradesheet.read(gradebook, chapter).totals
     print(f"\n{'student':12}{'score':>6}{'deserved':>10}")
     for student in CLASS:
         print(f"{student:12}{scores[student]:6g}{deserved[student]:10g}")

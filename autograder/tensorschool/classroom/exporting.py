@@ -6,7 +6,7 @@ from pathlib import Path
 from tensorschool.classroom.people import Person, Roster, is_moodle, people_on
 from tensorschool.classroom.sheets import Sheet, plain
 from tensorschool.errors import Refusal
-from tensorschool.grading import gradesheet, lateness
+from tensorschool.grading import imports, lateness
 from tensorschool.grading.course import Course
 from tensorschool.grading.grade import ungraded
 
@@ -15,34 +15,31 @@ def export(course: Course, chapter: str, sheet: Sheet, name: str, output: Path) 
     """Returns what the instructor should be told."""
     course.lessons(chapter)
     with course.gradebook() as gradebook:
-        lateness.settle(course, gradebook, chapter)
-        marks, points = gradesheet.read(gradebook, chapter), gradesheet.points(gradebook, chapter)
+        grades = lateness.settle(course, gradebook, chapter)
         people = Roster(gradebook).match(people_on(sheet))
-    if not marks:
+    if not grades.marks:
         raise Refusal(f"Nobody has a grade for {chapter} yet. Run `tensorschool grade {chapter}`.")
-    people = _by_participant(course, chapter, people, set(marks))
+    people = _by_participant(course, chapter, people, set(grades.marks))
     waiting = ungraded(course, chapter)
-    marks = {student: lessons for student, lessons in marks.items() if student not in waiting}
+    marks = {student: total for student, total in grades.totals.items() if student not in waiting}
     column = _column(sheet, chapter, name, list(people.values()))
-    possible = sum(sum(cells.values()) for cells in points.values())
     scale = maximum = _canvas_maximum(sheet, column)
     for student in marks.keys() & people.keys():
         row = people[student].row
         scale = _moodle_maximum(sheet, row, column) if people[student].participant else maximum
-        mark = gradesheet.total(marks[student]) * (1 if scale is None else scale / possible)
+        mark = marks[student] * (1 if scale is None else scale / grades.possible)
         sheet.rows[row] += [""] * (column + 1 - len(sheet.rows[row]))
         sheet.rows[row][column] = sheet.format_number(mark)
     output.write_bytes(sheet.to_bytes())
     title = sheet.rows[sheet.header][column]
-    awaiting = {s for s, lessons in marks.items() if any(m.awaiting for m in lessons.values())}
     told = {
         "Left as they were, with no work handed in": people.keys() - marks.keys() - waiting,
         "Left as they were, with new work that is not graded yet": waiting,
         "Graded, but not on the sheet": marks.keys() - people.keys(),
-        "Not final, since marking by hand is still to do": awaiting,
+        "Not final, since marking by hand is still to do": marks.keys() & grades.awaiting,
     }
     filled = f"Filled in {len(marks.keys() & people.keys())} marks under {title!r} in {output},"
-    filled += f" out of {scale or possible:g}."
+    filled += f" out of {scale or grades.possible:g}."
     return [filled, *(f"{what}: {', '.join(sorted(who))}." for what, who in told.items() if who)]
 
 
@@ -50,7 +47,7 @@ def _by_participant(
     course: Course, chapter: str, people: dict[str, Person], graded: set[str]
 ) -> dict[str, Person]:
     """Work that was imported without a worksheet is known only by Moodle's number."""
-    imported = lateness.imports(course, chapter)
+    imported = imports.read(course, chapter)
     owners = {
         entry.participant: student for student, entry in imported.items() if entry.participant
     }

@@ -15,9 +15,9 @@ from tensorschool.classroom.people import Person, Roster, is_safe_id, people_on
 from tensorschool.classroom.sheets import Sheet
 from tensorschool.errors import Refusal
 from tensorschool.files import replace_folder
-from tensorschool.grading import lateness
+from tensorschool.grading import imports
 from tensorschool.grading.course import Course
-from tensorschool.grading.lateness import Import
+from tensorschool.grading.imports import Import
 
 _LONGEST_NAME = 200  # bytes
 
@@ -43,7 +43,7 @@ def import_download(course: Course, chapter: str, path: Path, sheet: Sheet | Non
         if download.kind == "moodle" and not any(times.values()):
             outcome.notes.append("With no English worksheet to give times, nobody counts as late.")
         roster.enrol(people)
-        known = lateness.imports(course, chapter)
+        known = imports.read(course, chapter)
         try:
             for student, bundle in owners.items():
                 time = times.get(student)
@@ -68,7 +68,7 @@ def import_download(course: Course, chapter: str, path: Path, sheet: Sheet | Non
                     late, attempt, people[student].participant, bundle.feedback_prefix
                 )
         finally:
-            lateness.save_imports(course, chapter, known)
+            imports.save(course, chapter, known)
     if absent := sorted(people.keys() - owners.keys()):
         outcome.notes.append(f"Nothing from {', '.join(absent)}.")
     return outcome

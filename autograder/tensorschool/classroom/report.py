@@ -11,7 +11,7 @@ from tensorschool.classroom import deadlines
 from tensorschool.classroom.people import Roster
 from tensorschool.display.pages import render
 from tensorschool.errors import Refusal
-from tensorschool.grading import gradesheet, lateness, results
+from tensorschool.grading import lateness, results
 from tensorschool.grading.course import Course
 from tensorschool.grading.grade import ungraded
 
@@ -99,25 +99,18 @@ def _exercises(course: Course, chapter: str) -> dict[str, Exercise]:
 
 def _chapter(course: Course, gradebook: api.Gradebook, roster: Roster, name: str) -> Chapter:
     exercises = _exercises(course, name)
-    lateness.settle(course, gradebook, name)
-    marks, due = gradesheet.read(gradebook, name), gradebook.find_assignment(name).duedate
-    chapter = Chapter(
-        name,
-        deadlines.shown(course, due) if due else "",
-        sum(sum(cells.values()) for cells in gradesheet.points(gradebook, name).values()),
-        {student: gradesheet.total(lessons) for student, lessons in marks.items()},
-        exercises,
-    )
+    grades, due = lateness.settle(course, gradebook, name), gradebook.find_assignment(name).duedate
+    shown = deadlines.shown(course, due) if due else ""
+    chapter = Chapter(name, shown, grades.possible, grades.totals, exercises)
     submitted, lists = set(course.students("submitted", name)), chapter.lists
     lists["Not handed in"] = [
-        (s, "") for s in sorted(roster.students.keys() - submitted - marks.keys())
+        (s, "") for s in sorted(roster.students.keys() - submitted - grades.marks.keys())
     ]
     lists["Not graded yet"] = [(student, "") for student in sorted(ungraded(course, name))]
     for student, days in sorted(lateness.days_late(course, gradebook, name).items()):
         lists["Late"].append((student, f"{days} day{'s' * (days > 1)}"))
-    for student, lessons in marks.items():
-        if awaiting := [lesson for lesson, its in lessons.items() if its.awaiting]:
-            lists["Awaiting marking"].append((student, ", ".join(awaiting)))
+    lists["Awaiting marking"] = [(s, ", ".join(lessons)) for s, lessons in grades.awaiting.items()]
+    for student in grades.marks:
         stored = results.read(course.folder("autograded", name, student))
         for lesson, result in stored.lessons.items() if stored else []:
             for note in result.notes:

@@ -1,6 +1,9 @@
 """Whole HTML pages, self-contained so that they open offline."""
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
+from latex2mathml.converter import convert
+from markupsafe import Markup
+from nbconvert.filters.markdown_mistune import IPythonRenderer, MarkdownWithMath
 
 from tensorschool.display.picture import prose
 from tensorschool.display.verdicts import LOOKS
@@ -19,3 +22,25 @@ _templates.globals["looks"] = LOOKS
 
 def render(template: str, **values: object) -> str:
     return _templates.get_template(template).render(values)
+
+
+class _WithMathML(IPythonRenderer):
+    """Browsers set MathML by themselves, where TeX would need a script."""
+
+    def inline_math(self, body: str) -> str:
+        return _formula(body, "inline")
+
+    def block_math(self, body: str) -> str:
+        return _formula(body, "block")
+
+
+def _formula(tex: str, display: str) -> str:
+    try:
+        return convert(tex, display=display)
+    except Exception:  # it knows less TeX than a notebook does, and has no one kind of error
+        return Markup("<code>{}</code>").format(tex)
+
+
+def markdown(text: str) -> Markup:
+    """For the instructor's text only, since HTML in it is kept."""
+    return Markup(MarkdownWithMath(renderer=_WithMathML(escape=False)).render(text))

@@ -4,12 +4,12 @@ from contextlib import suppress
 from hashlib import sha256
 from importlib.metadata import version
 from pathlib import Path
-from typing import Any
 
 import msgspec
 from msgspec.structs import replace
 
-from tensorschool.grading import keys, release, workers
+from tensorschool.authoring.edition import Editions
+from tensorschool.grading import release
 from tensorschool.grading.course import Course
 from tensorschool.grading.keys import LessonKey
 from tensorschool.grading.protocol import Limits
@@ -24,8 +24,6 @@ _FOR_EXPERIMENTS = {
     "digits": "sklearn.datasets",
 }
 _SMALLEST_CLASS = 4
-
-Editions = dict[Path, dict[str, Any]]  # by solution
 
 
 def digest(course: Course, sources: list[Path], limits: Limits) -> str:
@@ -61,13 +59,6 @@ def _lesson_keys(course: Course, editions: Editions, cache: Path, key: str) -> d
     with suppress(FileNotFoundError, msgspec.DecodeError):
         if (stored := cache.read_bytes()).startswith(key.encode()):
             return msgspec.msgpack.decode(stored[len(key) :], type=dict[str, LessonKey])
-    with workers.processes(1, wait=False) as pool:  # torch takes most of a second to exit
-        jobs = {
-            source.stem: pool.submit(
-                keys.work_out, source, edition, release.stored_record(course, source), course.secret
-            )
-            for source, edition in editions.items()
-        }
-        lessons = {lesson: job.result() for lesson, job in jobs.items()}
+    lessons = release.lesson_keys(course, editions, course.secret)
     cache.write_bytes(key.encode() + msgspec.msgpack.encode(lessons))
     return lessons

@@ -10,13 +10,12 @@ from pathlib import PurePosixPath
 from typing import Any
 
 from markupsafe import Markup
-from nbconvert.filters.markdown_mistune import markdown2html_mistune
 
 from tensorschool import notebooks
-from tensorschool.display.pages import render
+from tensorschool.display.pages import markdown, render
 from tensorschool.errors import Refusal
 from tensorschool.files import replace_folder
-from tensorschool.grading import gradesheet, lateness, results
+from tensorschool.grading import lateness, results
 from tensorschool.grading.autograded import OWN, as_typed
 from tensorschool.grading.course import Course
 
@@ -41,14 +40,14 @@ def write_feedback(
     titles = {path.stem: notebooks.title_of(path) for path in course.lessons(chapter)}
     students = course.chosen_students("autograded", chapter, student)
     with course.gradebook() as gradebook:
-        lateness.settle(course, gradebook, chapter)
-        sheet, points = gradesheet.read(gradebook, chapter), gradesheet.points(gradebook, chapter)
+        grades = lateness.settle(course, gradebook, chapter)
+        points = grades.points
         for done, name in enumerate(students, 1):
             folder = course.folder("autograded", chapter, name)
             stored = results.read(folder)
             if (
                 stored is None
-                or name not in sheet
+                or name not in grades.marks
                 or not set(stored.lessons) == set(points) == set(titles)
             ):
                 raise Refusal(f"{name} needs grading first: run `tensorschool grade {chapter}`.")
@@ -63,7 +62,7 @@ def write_feedback(
                     chapter=chapter,
                     title=titles[lesson],
                     result=result,
-                    marks=sheet[name][lesson],
+                    marks=grades.marks[name][lesson],
                     points=points[lesson],
                     sections=[s for s in _sections(cells, result) if s.cell in points[lesson]],
                 )
@@ -77,9 +76,9 @@ def write_feedback(
 
 
 @cache
-def _statement(markdown: str) -> Markup:
+def _statement(text: str) -> Markup:
     """The instructor's text from its last heading on."""
-    return Markup(markdown2html_mistune(re.split(r"(?m)^##+ .*", markdown)[-1]))
+    return markdown(re.split(r"(?m)^##+ .*", text)[-1])
 
 
 def _sections(cells: list[dict[str, Any]], result: results.LessonResult) -> list[Section]:

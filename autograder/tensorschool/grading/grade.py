@@ -15,16 +15,9 @@ from nbgrader.utils import parse_utc
 from tensorschool.authoring.edition import student_edition
 from tensorschool.errors import Refusal
 from tensorschool.files import replace_folder
-from tensorschool.grading import (
-    assignment,
-    handed_in,
-    isolation,
-    lateness,
-    release,
-    results,
-    workers,
-)
+from tensorschool.grading import assignment, handed_in, isolation, lateness, results, workers
 from tensorschool.grading.course import Course, Settings
+from tensorschool.grading.entering import enter
 from tensorschool.grading.handed_in import RECEIPTS, HandedIn
 from tensorschool.grading.protocol import Limits
 from tensorschool.grading.scores import Scorer
@@ -81,7 +74,7 @@ def grade(
     with course.gradebook() as gradebook, ExitStack() as cleanup:
         key = assignment.digest(course, sources, limits)
         editions = {source: student_edition(source) for source in sources}
-        release.enter(gradebook, chapter, {source.stem: e for source, e in editions.items()})
+        enter(gradebook, chapter, editions)
         scorer = Scorer(gradebook, chapter)
         recorded = set() if force else scorer.recorded()
         summary.unchanged = [
@@ -89,15 +82,14 @@ def grade(
         ]
         if todo := sorted(set(students) - set(summary.unchanged)):
             advance(0, len(todo))
-            plain = {source: release.plain(edition) for source, edition in editions.items()}
-            preload = assignment.worth_preloading(plain, len(todo))
+            preload = assignment.worth_preloading(editions, len(todo))
             size = workers.count(settings.workers, len(todo))
             pool = (
                 workers.Cluster(cleanup, scheduler)
                 if scheduler
                 else workers.Local(cleanup, size, preload)
             )
-            pool.assign(assignment.packed(course, chapter, plain, key, limits, preload))
+            pool.assign(assignment.packed(course, chapter, editions, key, limits, preload))
             for name, work, graded in _share_out(course, chapter, todo, pool, summary):
                 _save(course.folder("autograded", chapter, name), scorer, name, work, graded, key)
                 summary.add(name, graded)

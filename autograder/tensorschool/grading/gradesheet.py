@@ -22,12 +22,31 @@ class LessonMarks:
         return sum(self.scores.values())
 
 
-def total(lessons: dict[str, LessonMarks]) -> float:
-    return sum(lesson.earned - lesson.penalty for lesson in lessons.values())
+@dataclass(frozen=True)
+class Gradesheet:
+    marks: dict[str, dict[str, LessonMarks]]  # by student and lesson
+    points: dict[str, dict[str, float]]  # what each cell is worth, by lesson
+
+    @property
+    def possible(self) -> float:
+        return sum(sum(cells.values()) for cells in self.points.values())
+
+    @property
+    def totals(self) -> dict[str, float]:
+        return {
+            student: sum(lesson.earned - lesson.penalty for lesson in lessons.values())
+            for student, lessons in self.marks.items()
+        }
+
+    @property
+    def awaiting(self) -> dict[str, list[str]]:
+        """The lessons that a person has yet to mark, of each student who has any."""
+        found = {s: [n for n, its in m.items() if its.awaiting] for s, m in self.marks.items()}
+        return {student: lessons for student, lessons in found.items() if lessons}
 
 
-def read(gradebook: api.Gradebook, chapter: str) -> dict[str, dict[str, LessonMarks]]:
-    """By student and lesson. Those who have only an extension are left out."""
+def read(gradebook: api.Gradebook, chapter: str) -> Gradesheet:
+    """Those who have only an extension are left out."""
     assignment, session = gradebook.find_assignment(chapter), gradebook.db
     lessons = {notebook.id: notebook.name for notebook in assignment.notebooks}
     cells = {c.id: c.name for notebook in assignment.notebooks for c in notebook._base_cells}
@@ -48,12 +67,8 @@ def read(gradebook: api.Gradebook, chapter: str) -> dict[str, dict[str, LessonMa
     written = COMMENTS.c.cell_id.in_(cells) & COMMENTS.c.manual_comment.is_not(None)
     for row in session.execute(select(COMMENTS).where(written)):
         by_id[row.notebook_id].comments[cells[row.cell_id]] = row.manual_comment
-    return {student: sheet[student] for student in sorted(graded)}
-
-
-def points(gradebook: api.Gradebook, chapter: str) -> dict[str, dict[str, float]]:
-    """What each cell is worth, by lesson."""
-    return {
+    points = {
         notebook.name: {c.name: c.max_score for c in notebook.grade_cells + notebook.task_cells}
-        for notebook in gradebook.find_assignment(chapter).notebooks
+        for notebook in assignment.notebooks
     }
+    return Gradesheet({student: sheet[student] for student in sorted(graded)}, points)

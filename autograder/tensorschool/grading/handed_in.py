@@ -7,7 +7,6 @@ from pathlib import Path, PurePosixPath
 from typing import Any
 
 from tensorschool import notebooks
-from tensorschool.checking.records import digest
 from tensorschool.errors import Refusal
 from tensorschool.grading.repair import Repaired, repair
 from tensorschool.grading.results import Note
@@ -98,7 +97,7 @@ def _as_now_released(cells: list[Cell], master: list[Cell], released: frozenset[
     current = {cell.id: cell.source for cell in master}
     return [
         replace(cell, source=current[cell.id])
-        if cell.id in current and digest(cell.id + cell.source) in released
+        if cell.id in current and cell.version in released
         else cell
         for cell in cells
     ]

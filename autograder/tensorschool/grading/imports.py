@@ -1,0 +1,23 @@
+"""What an LMS said of each submission, where nbgrader's gradebook has no place for it."""
+
+import msgspec
+
+from tensorschool.grading.course import Course
+
+
+class Import(msgspec.Struct, frozen=True):
+    late: bool = False  # without saying by how much
+    attempt: int = 0  # grows with each attempt
+    participant: str = ""  # Moodle's number for the student in this assignment
+    feedback_prefix: str = ""  # begins the name of a file that the LMS should give back
+
+
+def read(course: Course, chapter: str) -> dict[str, Import]:
+    path = course.private / f"{chapter}.imports.json"
+    return msgspec.json.decode(path.read_bytes(), type=dict[str, Import]) if path.exists() else {}
+
+
+def save(course: Course, chapter: str, imported: dict[str, Import]) -> None:
+    draft = course.private / "imports.draft"
+    draft.write_bytes(msgspec.json.encode(imported))
+    draft.replace(course.private / f"{chapter}.imports.json")
