@@ -6,7 +6,8 @@ instructor=${1:?$usage} course=${2:?$usage} exchange=${3:?$usage} zone=${4:?$usa
 checkout=$(cd "$(dirname "$0")/../.." && pwd)
 
 # Students run the checkout's code, but must not read its answers, nor the history that has them.
-chmod -R a+rX "$checkout/.venv" "$checkout/autograder/tensorschool" "$checkout/notebooks"
+chmod a+rx "$checkout" "$checkout/autograder"
+chmod -R a+rX "$checkout"/{.venv,autograder/tensorschool,docs,notebooks}
 for private in solutions .git autograder/tests demo my-course; do
   if [ -e "$checkout/$private" ]; then chmod 700 "$checkout/$private"; fi
 done
@@ -20,10 +21,11 @@ course_id=$(cd "$course" && "$checkout/.venv/bin/python" -c \
 chown -R "$instructor:" "$course"
 install -d -m 755 -o "$instructor" "$exchange/$course_id"
 
-# Assignment List needs these two settings in every student's Lab.
+# Assignment List needs the first two in every Lab. The third keeps Validate's kernel private.
 cat >"$checkout/.venv/etc/jupyter/nbgrader_config.py" <<CONFIG
 c = get_config()
 c.CourseDirectory.course_id = "$course_id"
 c.Exchange.root = "$(cd "$exchange" && pwd)"
+c.KernelManager.transport = "ipc"
 CONFIG
 chmod 644 "$checkout/.venv/etc/jupyter/nbgrader_config.py"
