@@ -146,10 +146,10 @@ def deadline(
 @app.command()
 def handout(chapter: Chapter, output: Annotated[Path | None, Option()] = None) -> None:
     """Zip a chapter's student edition, to hand out through an LMS."""
-    from tensorschool.classroom import archives
+    from tensorschool.classroom import handouts
 
     output = output or Path(f"{chapter}.zip")
-    archives.handout(_course(), chapter, output)
+    handouts.chapter_zip(_course(), chapter, output)
     _say(f"Wrote {output}.")
 
 
@@ -165,7 +165,7 @@ def import_(
 
     done = import_download(_course(), chapter, download, _sheet(sheet, encoding) if sheet else None)
     _say(f"Filed {len(done.filed)}; {len(done.unchanged)} unchanged.", *done.notes)
-    _say(f"Late: {', '.join(done.late)}." if done.late else "")
+    _say(f"Late, says the LMS: {', '.join(done.late)}." if done.late else "")
     _say(*(f"Not filed: {problem}" for problem in done.unmatched))
     if not done.filed and not done.unchanged and done.unmatched:
         raise Refusal("Nothing could be filed.")
@@ -206,14 +206,14 @@ def feedback(
     archive: Annotated[Path | None, Option("--zip", help="Also zip it for an LMS.")] = None,
 ) -> None:
     """Write feedback/."""
-    from tensorschool.classroom import archives
+    from tensorschool.classroom import handouts
     from tensorschool.grading.feedback import write_feedback
 
     course = _course()
     with _progress("Writing") as advance:
         students = write_feedback(course, chapter, student, advance)
     if archive:
-        archives.feedback(course, chapter, students, archive)
+        handouts.feedback_zip(course, chapter, students, archive)
     _say(f"Wrote feedback for {len(students)} to feedback/{f' and {archive}' if archive else ''}.")
 
 

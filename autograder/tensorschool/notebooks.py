@@ -83,6 +83,10 @@ def cells_of(notebook: dict[str, Any]) -> list[Cell]:
     ]
 
 
+def exercises_in(cells: list[Cell]) -> set[str]:
+    return {name for cell in cells for name in cell.checks}
+
+
 def answer_ids(edition: dict[str, Any]) -> list[str]:
     labels = ((cell["id"], cell["metadata"].get("nbgrader", {})) for cell in edition["cells"])
     return [cell_id for cell_id, label in labels if label.get("solution")]

@@ -16,8 +16,9 @@ from types import CodeType
 # What follows them is ordinary code, whose definitions the notebook goes on to use.
 _WRAPPING_MAGIC = re.compile(r"\A\s*%%(time|capture|prun)\b.*|(?<![^\n ])%time +(?=\w+ *=)")
 _MAGIC_LINE = re.compile(
-    r"^([ \t]*)((?:[\w, ]+= *)?[!%]\S.*|\??[\w.]+\?+|\?+[\w.]+)$", re.MULTILINE
+    r"^([ \t]*)((?:[\w, ]+= *)?(?:%\S|![^=\n]).*|\??[\w.]+\?+|\?+[\w.]+)$", re.MULTILINE
 )
+_MOST_MAGICS_AT_ONCE = 10
 _REFLECTION = {"eval", "exec", "globals", "locals", "vars"}
 # A kernel carries `from __future__` from cell to cell, and allows `await` outside a function.
 _FLAGS = __future__.annotations.compiler_flag | ast.PyCF_ALLOW_TOP_LEVEL_AWAIT
@@ -45,13 +46,14 @@ def analyse(source: str) -> Code:
 
 
 def _without_magics(source: str) -> str:
-    """Line by line, since IPython's time grows with the square of the magics in a cell."""
     from IPython.core.inputtransformer2 import TransformerManager  # slow, and seldom needed
 
     transform = TransformerManager().transform_cell
+    suspects = sum(not {"%", "!", "?"}.isdisjoint(line) for line in source.splitlines())
     try:
-        if source.lstrip().startswith("%%"):
+        if suspects <= _MOST_MAGICS_AT_ONCE or source.lstrip().startswith("%%"):
             return str(transform(source))
+        # Line by line, since IPython's time grows with the square of the magics in a cell.
         return _MAGIC_LINE.sub(lambda m: m[1] + transform(m[2]).strip(), textwrap.dedent(source))
     except Exception:  # IPython raises all sorts on nonsense
         return source

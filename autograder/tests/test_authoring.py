@@ -10,6 +10,7 @@ from nbformat.v4 import new_code_cell, new_markdown_cell, new_notebook
 from tensorschool.authoring.audit import audit_lesson
 from tensorschool.authoring.build import build
 from tensorschool.checking import records
+from tensorschool.errors import Refusal
 from tiny_course import REPOSITORY
 
 GUIDE = (REPOSITORY / "docs" / "authors.md").read_text("utf-8")
@@ -50,6 +51,11 @@ def test_the_guides_example(tmp_path):
 )
 def test_the_audit_finds(tmp_path, old, new, problem):
     assert problem in " ".join(audit_lesson(lesson(tmp_path, old, new), 2)["row_ranges"])
+
+
+def test_an_exercise_may_not_be_named_like_a_check(tmp_path):
+    with pytest.raises(Refusal, match="rename `check_ranges`"):
+        audit_lesson(lesson(tmp_path, "row_ranges", "check_ranges"))
 
 
 def test_a_rebuild_rewrites_only_what_has_really_changed(tmp_path):

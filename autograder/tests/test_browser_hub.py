@@ -1,5 +1,6 @@
 """A term on JupyterHub, set up as docs/hub.md says, with three Unix users."""
 
+import json
 import os
 import subprocess
 
@@ -69,6 +70,24 @@ def press(frame, page, cell, row=""):
     expect(frame.locator(".modal-backdrop")).to_have_count(0)
 
 
+def in_a_terminal(page, command, folder):
+    """Lab draws a terminal's text on a canvas, so a file tells when the command has ended."""
+    page.locator(".lm-TabBar-tab", has_text="Launcher").click()
+    with page.expect_websocket(lambda socket: "terminals" in socket.url) as opened:
+        page.locator(".jp-LauncherCard", has_text="Terminal").click()
+    opened.value.wait_for_event("framereceived", lambda frame: "stdout" in frame)
+    page.locator(".jp-Terminal").click()
+    page.keyboard.type(f"{command}; echo $? > draft; mv draft status\n")
+    expect(page.locator(".jp-DirListing-item", has_text="status")).to_be_visible()
+    screenshot(page, "hub-terminal")
+    assert (folder / "status").read_text() == "0\n"
+
+
+def kernel_transports(machine, user):
+    files = machine.home(user).glob(".local/share/jupyter/runtime/kernel-*.json")
+    return {json.loads(path.read_text())["transport"] for path in files}
+
+
 def solve_and_submit(page, source, verdict):
     menu(page, "Nbgrader", "Assignment List")
     if not page.get_by_role("link", name="first", exact=True).is_visible():
@@ -107,12 +126,15 @@ def test_a_term(hub):
 
         ada, bo = (sign_in(browser, address, user) for user in ("ada", "bo"))
         for student in (ada, bo):
-            menu(student, "Nbgrader", "Assignment List")
+            student.get_by_role("menuitem", name="Nbgrader", exact=True).click()
+            expect(student.locator(".lm-Menu-item:visible")).to_have_text(["Assignment List"])
+            student.locator(".lm-Menu-item:visible").click()
             student.get_by_role("button", name="Fetch", exact=True).click()
             solve_and_submit(student, "def double(x):\n    return x * x", "A known mistake")
         press(formgrader, teacher, "collect")
         solve_and_submit(ada, "def double(x):\n    return x + x", "passed")
 
+        assert kernel_transports(machine, "ada") == {"ipc"}
         private = [f"{course}/source", f"{course}/gradebook.db", machine.home("ada") / CHAPTER]
         private += [f"{machine.place}/exchange/torch101/inbound/."]
         private += [f"{REPOSITORY}/solutions", f"{REPOSITORY}/.git"]
@@ -124,9 +146,11 @@ def test_a_term(hub):
 
         press(formgrader, teacher, "collect")
         formgrader.locator("tbody td.num-submissions a").click()
-        for student in ("ada", "bo"):
-            press(formgrader, teacher, "autograde", student)
+        press(formgrader, teacher, "autograde", "bo")
+        assert scores(course) == {"bo": 0}
+        in_a_terminal(teacher, f"tensorschool grade {CHAPTER}", course)
         assert scores(course) == {"ada": 1, "bo": 0}
+        teacher.locator(".lm-TabBar-tab", has_text="Formgrader").click()
 
         marking = teacher.context.new_page()
         marking.goto(f"{address}/user/teacher/formgrader/manage_students/ada/{CHAPTER}")

@@ -12,6 +12,7 @@ import pytest
 from nbconvert import HTMLExporter
 from nbgrader.api import Gradebook
 
+from tensorschool.display.pages import markdown
 from tensorschool.errors import Refusal
 from tensorschool.grading.course import Course
 from tensorschool.grading.feedback import write_feedback
@@ -75,6 +76,11 @@ def test_regrading_after_a_check_is_fixed_and_one_added_keeps_manual_work(course
         assert book.find_comment("written_1", "first", CHAPTER, "ada").comment == "Say more."
         assert not book.find_submission(CHAPTER, "ada").needs_manual_grade
 
+    Work(course, "ada", RIGHT | {"written_1": "Because."})
+    assert grade(course).graded == ["ada"]
+    with gradebook(course) as book:
+        assert not book.find_submission(CHAPTER, "ada").needs_manual_grade
+
     Work(course, "ada", RIGHT | {"written_1": "Another answer."})
     grade(course)
     with gradebook(course) as book:
@@ -100,6 +106,43 @@ def test_editing_a_released_lesson_is_not_taken_for_the_students_work(course):
     assert scores(course) == {"ada": FULL, "bo": FULL}
     written = [[n for n in result(course, s).answered if n not in RIGHT] for s in ("ada", "bo")]
     assert written == [[], ["written_1"]]
+
+
+def test_a_flag_follows_the_work_and_the_instructor_has_the_last_word(course):
+    def flagged(set_to=None):
+        with gradebook(course) as book:
+            notebook = book.find_submission_notebook("first", CHAPTER, "ada")
+            notebook.flagged = notebook.flagged if set_to is None else set_to
+            book.db.commit()
+            return notebook.flagged
+
+    Work(course, "ada").path.write_text("broken")
+    grade(course)
+    assert flagged()
+    Work(course, "ada")
+    grade(course)
+    assert not flagged()
+    flagged(True)
+    grade(course, force=True)
+    assert flagged()
+
+
+def test_no_copy_of_a_solution_is_released(course):
+    source = course / "source" / CHAPTER
+    run(source, "jupytext", "--set-formats", "ipynb,py:percent", "first.ipynb")
+    (source / "second.ipynb.bak").write_bytes((source / "second.ipynb").read_bytes())
+    (source / "data.csv").write_text("1,2")
+    said = run(course, "nbgrader", "generate_assignment", CHAPTER, "--force")
+    assert "first.py holds answers" in said
+    released = {path.name for path in (course / "release" / CHAPTER).iterdir()}
+    assert released - {"first.ipynb", "first.checks", "second.ipynb", "second.checks"} == {
+        "data.csv"
+    }
+
+
+def test_formulas_in_feedback_need_no_script():
+    page = markdown(r"Take $e^{-z}$, $x^^$ and $$\frac{1}{2}$$")
+    assert "<msup>" in page and "<mfrac>" in page and "<code>x^^</code>" in page
 
 
 def test_a_killed_worker_costs_nobody_their_grade(course):

@@ -1,6 +1,7 @@
 """Downloads, rosters and sheets as LMSs write them and people save them. The class is synthetic."""
 
 import io
+import json
 import zipfile
 
 import pytest
@@ -12,9 +13,11 @@ from tensorschool.classroom.exporting import export
 from tensorschool.classroom.importing import import_download
 from tensorschool.classroom.people import Roster, people_on
 from tensorschool.classroom.report import report
+from tensorschool.classroom.setup import init
 from tensorschool.errors import Refusal
 from tensorschool.grading.course import Course
-from tiny_course import CHAPTER, FULL, RIGHT, Work, configure, grade, run, scores
+from tensorschool.grading.feedback import write_feedback
+from tiny_course import CHAPTER, FULL, REPOSITORY, RIGHT, Work, configure, grade, run, scores
 
 CANVAS = (
     f"Student,ID,SIS User ID,SIS Login ID,Section,Essay (7),{CHAPTER} (42),Current Score\r\n"
@@ -74,7 +77,13 @@ def test_the_canvas_route(course, lessons):
     run(course, "tensorschool", "handout", CHAPTER)
     assert f"{CHAPTER}/first.checks" in zipfile.ZipFile(course / f"{CHAPTER}.zip").namelist()
     said = run(course, "tensorschool", "import", CHAPTER, "download.zip", "--sheet", "sheet.csv")
-    for words in ("Filed 2", "Late: ana2", "Nothing from cy", "stranger_99", "notes.txt"):
+    for words in (
+        "Filed 2",
+        "Late, says the LMS: ana2",
+        "Nothing from cy",
+        "stranger_99",
+        "notes.txt",
+    ):
         assert words in said
     grade(course)
     run(course, "tensorschool", "export", CHAPTER, "--sheet", "sheet.csv", "--output", "out.csv")
@@ -86,7 +95,81 @@ def test_the_canvas_route(course, lessons):
         cy = gradebook.find_student("cy")
         assert (cy.last_name, cy.first_name) == ("1+1", "‹b›Cy‹/b›")
     older = bring_in(course, {"núñezana_11_900_first.ipynb": blank})
-    assert older.filed == [] and "kept the later attempt" in older.notes[0]
+    assert older.filed == [] and "which is later" in older.notes[0]
+    set_deadline(Course.open(course), CHAPTER, "none")
+    assert scores(course) == {"ana": FULL, "ana2": FULL}
+
+
+def test_a_new_attempt_loses_no_lesson(course, lessons):
+    first, second, blank = lessons
+    bring_in(course, {"a_11_1_work.ipynb": blank, "a_11_2_second.ipynb": second})
+    for filed in (["11"], []):
+        assert bring_in(course, {"a_11_3_second.ipynb": first}).filed == filed
+    assert bring_in(course, {"a_11_9_feedback.html": b"<p>"}).filed == []
+    grade(course)
+    assert scores(course) == {"11": FULL}
+    outcome = bring_in(course, {"a_11_4_second.ipynb": blank})
+    assert outcome.notes == ["11: kept earlier/second.ipynb from the earlier attempt."]
+    grade(course)
+    assert scores(course) == {"11": 1}
+
+
+def test_another_chapters_download_or_worksheet_is_refused(course, tmp_path, lessons):
+    init(course, REPOSITORY / "solutions" / "00-start")
+    (other,) = (path.read_bytes() for path in course.glob("release/00-start/*.ipynb"))
+    files = {"a_11_1_x.ipynb": other, "b_12_2_x.ipynb": other, "c_13_3_x.ipynb": lessons[0]}
+    with pytest.raises(Refusal, match="holds work on 00-start"):
+        bring_in(course, files)
+    assert not (course / "submitted").exists()
+    files = {"王 伟_501_assignsubmission_file/first.ipynb": lessons[0]}
+    bring_in(course, files, sheet(tmp_path, MOODLE))
+    grade(course)
+    wrong = sheet(tmp_path, MOODLE.replace("Participant 5", "Participant 6"))
+    with pytest.raises(Refusal, match="participant numbers differ"):
+        export(Course.open(course), CHAPTER, wrong, "", tmp_path / "out.csv")
+    set_deadline(Course.open(course), CHAPTER, "2027-03-12")
+    with pytest.raises(Refusal, match="Do you mean wei@example.org"):
+        set_deadline(Course.open(course), CHAPTER, "2027-03-13", "wei")
+
+
+def test_grades_from_before_a_check_changed_are_not_handed_on(course, tmp_path):
+    def exported():
+        export(Course.open(course), CHAPTER, sheet(tmp_path, "id\nada\n"), "", tmp_path / "out.csv")
+        return (tmp_path / "out.csv").read_text().splitlines()[1]
+
+    Work(course, "ada")
+    grade(course)
+    source = course / "source" / CHAPTER / "second.ipynb"
+    notebook = json.loads(source.read_text().replace("# Second", "# Reworded"))
+    source.write_text(json.dumps(notebook))
+    assert exported() == "ada,5.00"
+    notebook["cells"][-1]["metadata"]["nbgrader"] = {"points": 3}
+    source.write_text(json.dumps(notebook))
+    for handing_on in (exported, lambda: write_feedback(Course.open(course), CHAPTER)):
+        with pytest.raises(Refusal, match="tensorschool grade"):
+            handing_on()
+    grade(course)
+    assert exported() == "ada,7.00"
+
+    # A digest of the checks is optional in version 1 of the format.
+    path = course / "autograded" / "ada" / CHAPTER / "results.json"
+    stored = json.loads(path.read_text())
+    del stored["checks"]
+    path.write_text(json.dumps(stored))
+    assert exported() == "ada,7.00"
+
+
+@pytest.mark.parametrize(
+    "names",
+    [
+        ["ada/notebooks/first.ipynb"],
+        ["bo/first.ipynb", "bo/utils/h.py", "bo/__pycache__/h.pyc"],
+    ],
+)
+def test_a_zip_of_one_students_folder(course, names):
+    with Course.open(course).gradebook() as gradebook:
+        gradebook.add_student("ada")
+    assert bring_in(course, dict.fromkeys(names, b"work")).filed == [names[0].split("/")[0]]
 
 
 @pytest.mark.parametrize("joint", ["/", "_/", "_"])

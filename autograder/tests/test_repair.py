@@ -113,6 +113,25 @@ def magics(work):
 
 
 @accident(FULL)
+def magics_as_people_type_them(work):
+    work.insert("! pip install numpy\nimport numpy as np\n" + "! ls\n" * 20)
+    work["double"]["source"] = "?torch.add # docs\ndouble = lambda x: x * int(np.int8(2))"
+    work["flip"]["source"] = f"%timeit sum(\\\n  [1])\n{RIGHT['flip']}"
+    work["scale"]["source"] = ">>> def scale(x):\n...     return FACTOR * x"
+
+
+@accident(FULL)
+def beside_a_virtual_environment(work):
+    for number in range(210):
+        (work.folder / "env" / f"package{number}").mkdir(parents=True)
+        (work.folder / "env" / f"package{number}" / "__init__.py").touch()
+    (work.folder / "work").mkdir()
+    for path in list(work.folder.glob("*.ipynb")):
+        path.rename(work.folder / "work" / path.name)
+    return True
+
+
+@accident(FULL)
 def helper_module(work):
     (work.folder / "mine.py").write_text("two = 2")
     work.insert("%%writefile written.py\none = 1")
@@ -288,7 +307,8 @@ def test_accidents(course, route):
     for student, (_, _, note, _) in ACCIDENTS.items():
         assert note in notes(course, student)
         assert note.rpartition(": ")[2] in said
-    assert notes(course, "clean") == notes(course, "blank") == ""
+    for student in ("clean", "blank", "beside_a_virtual_environment"):
+        assert notes(course, student) == ""
     assert contents(course / "submitted") == handed_in
 
 
@@ -297,7 +317,9 @@ def test_a_written_answer_is_found_near_its_question(course):
     added = {
         "below": [code("x = 1"), text],
         "comment": [code("# Because.")],
-        "none": [code("x = 1")],
+        "quoted": [code('"""Because it swaps."""')],
+        "printed": [code("print('Because it swaps.')")],
+        "none": [code("x = 1"), code("def helper():\n    'Says what it does.'")],
     }
     for student, cells in added.items():
         work = Work(course, student)
@@ -305,7 +327,7 @@ def test_a_written_answer_is_found_near_its_question(course):
         work.cells[place:place] = cells
         work.save()
     grade(course)
-    assert ["written_1" in result(course, s).answered for s in added] == [True, True, False]
+    assert [s for s in added if "written_1" not in result(course, s).answered] == ["none"]
 
 
 def damage_at_random(cells, chance):

@@ -118,3 +118,22 @@ def test_what_a_driver_does_is_not_held_against_the_answer():
         return answer(lambda: [value.softmax(0) for value in a][0])
 
     Judged(lambda f: f(), vectors, drive, no_loops=True, forbid=["softmax"]).passes(lambda f: f())
+
+
+def test_contiguous():
+    judged = Judged(interleave, vectors, contiguous=True)
+    judged.passes(with_a_fixed_loop)
+    judged.fails(lambda a, b: interleave(a, b).repeat_interleave(2)[::2], "not contiguous")
+
+
+def test_only_the_named_parts_are_random():
+    def noisy(x, noise=torch.randn_like):
+        return {"x": x[:3].clone(), "noise": noise(x)}
+
+    def cases(draw):
+        yield case(x=draw.floats(200_000))
+
+    judged = Judged(noisy, cases, vary=[], random=["noise"])
+    judged.passes(lambda x: noisy(x, lambda x: -torch.randn_like(x)))
+    judged.fails(lambda x: noisy(x, torch.rand_like), "`noise`")
+    judged.fails(lambda x: noisy(x) | {"x": x[:3].flip(0)}, "`x`")

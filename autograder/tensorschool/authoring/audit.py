@@ -17,6 +17,7 @@ from tensorschool.authoring.build import load
 from tensorschool.authoring.edition import student_edition
 from tensorschool.authoring.exercises import Exercise
 from tensorschool.checking.judge import judge
+from tensorschool.checking.learner_code import fingerprint, functions_of
 from tensorschool.checking.model import DEFAULT_SECONDS, Check, Round, Verdict
 from tensorschool.checking.observe import observe
 from tensorschool.checking.values import Fields, Items, arrays
@@ -72,7 +73,10 @@ def _declaration(exercise: Exercise, check: Check) -> Iterator[str]:
         return
     if len(exercise.mistakes) < FEWEST_MISTAKES:
         yield f"It needs at least {FEWEST_MISTAKES} known mistakes."
-    if len({_code_of(answer) for answer in [exercise.reference, *exercise.others_right]}) < 3:
+    if (
+        len({*map(fingerprint, [exercise.reference, *exercise.others_right])})
+        <= FEWEST_OTHERS_RIGHT
+    ):
         yield f"It needs at least {FEWEST_OTHERS_RIGHT} other right answers, written differently."
     caught = {breach.rule for mistake in check.mistakes for breach in mistake.attempt.breaches}
     if rules.no_loops and "loop" not in caught:
@@ -94,12 +98,6 @@ def _declaration(exercise: Exercise, check: Check) -> Iterator[str]:
         if changed := seen.changed.keys() - set(rules.in_place):
             yield f"The reference changes `{changed.pop()}`, which is not listed in `in_place`."
             break
-
-
-def _code_of(answer: Any) -> object:
-    parts = vars(answer).values() if isinstance(answer, type) else [answer]
-    codes = (part.__code__ for part in parts if hasattr(part, "__code__"))
-    return tuple((code.co_code, code.co_names, repr(code.co_consts)) for code in codes)
 
 
 def _right_answers(exercise: Exercise, check: Check, seeds: int) -> Iterator[str]:
@@ -174,11 +172,9 @@ def _giveaways(exercise: Exercise, check: Check, lesson_text: str) -> Iterator[s
     """Looks for the reference's body in all that students receive."""
     if check.task.prediction:
         return
-    reference = exercise.reference
-    parts = vars(reference).values() if isinstance(reference, type) else [reference]
     received = _squeezed(lesson_text + msgspec.msgpack.encode(check).decode(errors="ignore"))
     statements = []
-    for function in filter(inspect.isfunction, parts):
+    for function in functions_of(exercise.reference):
         tree = ast.parse(
             "if True:\n" + "".join(f" {s}" for s in inspect.getsourcelines(function)[0])
         )

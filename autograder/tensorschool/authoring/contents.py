@@ -20,7 +20,7 @@ def pages(lessons: list[Path]) -> dict[str, str]:
         for path in group:
             cells = notebooks.cells_of(notebooks.read(path))
             link = f"[{notebooks.title_of(path)}]({chapter}/{path.name})"
-            count = len({name for cell in cells for name in cell.checks})
+            count = len(notebooks.exercises_in(cells))
             contents.append(f"1. {link}: {count} exercises")
             recap = "\n".join(cell.source for cell in cells).partition("\n## Recap")[2]
             for name, address in _DOCUMENTED.findall(recap):

@@ -29,6 +29,8 @@ def labelled(notebook: dict[str, Any], lesson: str) -> dict[str, Any]:
             name = next(checked, "")
             if name not in analyse(cell.source).defines:
                 raise Refusal(f"{lesson}: cell {index + 1} is not followed by its check.")
+            if name.startswith("check_"):
+                raise Refusal(f"{lesson}: rename `{name}`, since check_ begins the ids of checks.")
             labels = _labels(name, True, None)
         elif SOLUTION in cell.source:
             # Not by its place: a question added above it would take over its answers and marks.

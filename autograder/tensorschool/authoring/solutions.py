@@ -14,7 +14,6 @@ from tensorschool import notebooks, sources
 from tensorschool.authoring.exercises import DECLARED, Exercise
 from tensorschool.authoring.labels import HIDDEN, SOLUTION
 from tensorschool.checking import state
-from tensorschool.checking.model import Check
 from tensorschool.checking.records import Record, digest
 from tensorschool.errors import Refusal
 
@@ -24,13 +23,13 @@ class Solution:
     path: Path
     exercises: dict[str, Exercise]
 
-    def record(self, checks: dict[str, Check] | None = None) -> Record:
+    def record(self) -> Record:
         cells = [c for c in notebooks.cells_of(notebooks.read(self.path)) if c.kind == "code"]
         given = [c for c in cells if HIDDEN not in c.source and SOLUTION not in c.source]
         return Record(
             self.path.stem,
             notebooks.title_of(self.path),
-            checks or {name: exercise.check() for name, exercise in self.exercises.items()},
+            {name: exercise.check() for name, exercise in self.exercises.items()},
             tuple(digest(cell.source) for cell in given),
             notebooks.stamp(self.path),
         )

@@ -7,7 +7,7 @@ import traceback
 from collections.abc import Iterator
 from functools import cache
 from pathlib import Path
-from types import CodeType, FrameType
+from types import CodeType, FrameType, FunctionType
 
 import torch
 
@@ -52,11 +52,21 @@ def failure_of(error: BaseException) -> Failure:
     return Failure(kind, clean_text(message), line_at(*frames[-1]) if frames else None)
 
 
+def functions_of(answer: object) -> list[FunctionType]:
+    """A function itself, or the methods of a class."""
+    parts = vars(answer).values() if isinstance(answer, type) else [answer]
+    return [part for part in parts if isinstance(part, FunctionType)]
+
+
+def fingerprint(answer: object) -> frozenset[object]:
+    """Equal for answers that differ only in comments, spacing and the names that they give."""
+    return frozenset(_meaning(function.__code__) for function in functions_of(answer))
+
+
 def is_starter(answer: object, starter: str) -> bool:
     """Whether a function, or every method of a class, is still as the starter had it."""
-    parts = vars(answer).values() if isinstance(answer, type) else [answer]
-    codes = [part.__code__ for part in parts if hasattr(part, "__code__")]
-    return bool(codes) and {_meaning(code) for code in codes} <= _meanings_in(starter)
+    meanings = fingerprint(answer)
+    return bool(meanings) and meanings <= _meanings_in(starter)
 
 
 @cache
@@ -75,4 +85,4 @@ def _nested(code: CodeType) -> Iterator[CodeType]:
 
 def _meaning(code: CodeType) -> object:
     constants = (_meaning(c) if isinstance(c, CodeType) else repr(c) for c in code.co_consts)
-    return code.co_name, code.co_code, code.co_names, tuple(constants)
+    return code.co_code, code.co_names, tuple(constants)

@@ -1,23 +1,24 @@
-"""Zip files: what goes out to students, and the limits on what comes back."""
+"""Opens the zips that come back from an LMS and from students, within limits."""
 
+import io
 import re
 import zipfile
 import zlib
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path, PurePosixPath
 from typing import IO
 
+from tensorschool.classroom.downloads import Bundle
 from tensorschool.errors import Refusal
-from tensorschool.grading import imports
-from tensorschool.grading.course import Course
 
 MOST_FILES = 100_000
 MOST_GIGABYTES = 20
 MOST_MEGABYTES_EACH = 500  # for one student
+_LONGEST_NAME = 200  # bytes
 
 Entries = dict[PurePosixPath, zipfile.ZipInfo]
-DAMAGED = (zipfile.BadZipFile, zlib.error, EOFError, NotImplementedError, RuntimeError)
+_DAMAGED = (zipfile.BadZipFile, zlib.error, EOFError, NotImplementedError, RuntimeError)
 
 
 @contextmanager
@@ -25,7 +26,7 @@ def opened(file: Path | IO[bytes], name: str) -> Iterator[tuple[zipfile.ZipFile,
     """The zip and its files, without those that desktops add. Nothing is unpacked yet."""
     try:
         archive = zipfile.ZipFile(file)
-    except DAMAGED:
+    except _DAMAGED:
         raise Refusal(f"{name} is not a zip file.") from None
     with archive:
         infos = archive.infolist()
@@ -41,34 +42,41 @@ def opened(file: Path | IO[bytes], name: str) -> Iterator[tuple[zipfile.ZipFile,
                 raise Refusal(f"{name} holds {info.filename!r}, which points outside its folder.")
             if info.file_size > MOST_MEGABYTES_EACH * 2**20:
                 raise Refusal(f"{name} holds {text!r}, over the limit of {MOST_MEGABYTES_EACH} MB.")
-            clutter = any(part.startswith((".", "__MACOSX")) for part in path.parts)
+            clutter = any(part.startswith((".", "__MACOSX", "__pycache__")) for part in path.parts)
             if path.parts and not text.endswith("/") and not clutter:
                 entries[path] = info
         yield archive, entries
 
 
-def _write(output: Path, files: Iterable[tuple[str, Path]]) -> None:
-    with zipfile.ZipFile(output, "w", zipfile.ZIP_DEFLATED) as archive:
-        for name, path in files:
-            archive.write(path, name)
+def unpack(archive: zipfile.ZipFile, entries: Entries, bundle: Bundle) -> dict[str, bytes]:
+    """A zip that the student handed in is unpacked too, one level deep."""
+    files: dict[str, bytes] = {}
+    room = MOST_MEGABYTES_EACH * 2**20
 
+    def take(source: zipfile.ZipFile, info: zipfile.ZipInfo) -> bytes:
+        nonlocal room
+        if (room := room - info.file_size) < 0:
+            raise Refusal(f"they pass the limit of {MOST_MEGABYTES_EACH} MB.")
+        try:
+            return source.read(info)
+        except _DAMAGED as error:
+            raise Refusal(str(error)) from None
 
-def handout(course: Course, chapter: str, output: Path) -> None:
-    course.lessons(chapter)
-    folder = course.folder("release", chapter)
-    files = sorted(path for path in folder.rglob("*") if path.is_file())
-    if not files:
-        raise Refusal(f"Run `nbgrader generate_assignment {chapter}` first.")
-    _write(output, ((f"{chapter}/{path.relative_to(folder).as_posix()}", path) for path in files))
-
-
-def feedback(course: Course, chapter: str, students: list[str], output: Path) -> None:
-    """Named as the LMS named each student's work, so that it can hand the pages back."""
-    imported, lessons = imports.read(course, chapter), course.lessons(chapter)
-    files = []
-    for student in students:
-        prefix = imported[student].feedback_prefix if student in imported else ""
-        for page in (f"{lesson.stem}.html" for lesson in lessons):
-            name = f"{prefix or f'{student}/'}{page}"
-            files.append((name, course.folder("feedback", chapter, student) / page))
-    _write(output, files)
+    for name, path in bundle.files.items():
+        content = take(archive, entries[path])
+        if name.lower().endswith(".zip"):
+            with opened(io.BytesIO(content), name) as (inner, inner_entries):
+                files |= {
+                    f"{name[:-4]}/{p}": take(inner, info) for p, info in inner_entries.items()
+                }
+        elif name != "timestamp.txt" or not bundle.feedback_prefix:  # an LMS's time is not theirs
+            files[name] = content
+    for name in files:
+        path = PurePosixPath(name)
+        too_long = (
+            max(len(part.encode(errors="replace")) for part in (*path.parts, "")) > _LONGEST_NAME
+        )
+        inside_file = any(str(parent) in files for parent in path.parents)
+        if path.is_absolute() or not path.parts or ".." in path.parts or too_long or inside_file:
+            raise Refusal(f"{name[:80]!r} cannot be a file's name.")
+    return files

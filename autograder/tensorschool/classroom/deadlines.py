@@ -4,26 +4,26 @@ from contextlib import suppress
 from datetime import UTC, date, datetime, time, timedelta
 from typing import Any
 
+from msgspec.structs import replace
 from nbgrader import api
 from sqlalchemy import update
 
 from tensorschool.classroom.people import Roster
 from tensorschool.errors import Refusal
-from tensorschool.grading import lateness
+from tensorschool.grading import imports, lateness
 from tensorschool.grading.course import Course
 from tensorschool.grading.scores import STUDENTS, SUBMISSIONS, row_id
 
 
 def set_deadline(course: Course, chapter: str, when: str, student: str = "") -> str:
     """With a student, this is their extension. `none` takes either away."""
-    course.lessons(chapter)
+    course.require(chapter)
     due = None if when.lower() == "none" else _in_utc(course, when)
     with course.gradebook() as gradebook:
         assignment = gradebook.find_assignment(chapter)
         if not student:
-            if due is None:  # nbgrader cannot add an extension to no deadline
-                for submission in assignment.submissions:
-                    submission.extension = None
+            if due is None:
+                _lift_lateness(course, assignment)
             assignment.duedate = due
         elif assignment.duedate is None:
             raise Refusal(f"{chapter} has no deadline to extend. Set one for the class first.")
@@ -43,12 +43,28 @@ def set_deadline(course: Course, chapter: str, when: str, student: str = "") -> 
     return f"{chapter} is due{f' for {student}' * bool(student)} on {shown(course, due)}. {policy}"
 
 
+def _lift_lateness(course: Course, assignment: Any) -> None:
+    for submission in assignment.submissions:
+        submission.extension = None  # nbgrader cannot add an extension to no deadline
+    said = imports.read(course, assignment.name)
+    imports.save(course, assignment.name, {s: replace(one, late=False) for s, one in said.items()})
+
+
 def _extend(
     course: Course, gradebook: api.Gradebook, assignment: Any, student: str, due: datetime | None
 ) -> None:
     """nbgrader keeps an extension with the submission, so one may have to be opened early."""
-    if student not in [*Roster(gradebook).students, *course.students("submitted", assignment.name)]:
-        raise Refusal(f"{student} is not in the gradebook. Add them with `tensorschool roster`.")
+    roster = Roster(gradebook)
+    if student not in [*roster.students, *course.students("submitted", assignment.name)]:
+        near = [
+            s for s in roster.students if student.casefold() in f"{s} {roster.name(s)}".casefold()
+        ]
+        advice = (
+            f"Do you mean {' or '.join(near[:3])}?"
+            if near
+            else "Add them with `tensorschool roster`."
+        )
+        raise Refusal(f"{student} is not an id in the gradebook. {advice}")
     row_id(gradebook.db, STUDENTS, id=student)
     submission = row_id(gradebook.db, SUBMISSIONS, assignment_id=assignment.id, student_id=student)
     extension = due - assignment.duedate if due else None

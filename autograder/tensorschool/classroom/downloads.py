@@ -30,14 +30,16 @@ class Download:
     strays: list[PurePosixPath]
 
 
-def sort_out(paths: Collection[PurePosixPath], chapter: str, lessons: list[str]) -> Download:
+def sort_out(
+    paths: Collection[PurePosixPath], chapter: str, lessons: list[str], ids: set[str]
+) -> Download:
     """Students can give a file any name, so the kind of download is that of most of its files."""
     if 2 * sum("_assignsubmission_" in str(path) for path in paths) > len(paths):
         return _moodle(paths)
     canvas = [path for path in paths if _CANVAS.fullmatch(path.name)]
     if 2 * len(canvas) >= len(paths) and len({path.parent for path in canvas}) == 1:
         return _canvas(paths, lessons)
-    return _folders(paths, chapter)
+    return _folders(paths, chapter, ids)
 
 
 def _moodle(paths: Collection[PurePosixPath]) -> Download:
@@ -70,10 +72,16 @@ def _canvas(paths: Collection[PurePosixPath], lessons: list[str]) -> Download:
     return download
 
 
-def _folders(paths: Collection[PurePosixPath], chapter: str) -> Download:
-    """One folder around all the students' own, as zipping a folder makes, is passed over."""
-    inner = {path.parts[1] for path in paths if len(path.parts) > 2}
-    depth = int(len({path.parts[0] for path in paths}) == 1 and bool(inner - {chapter}))
+def _folders(paths: Collection[PurePosixPath], chapter: str, ids: set[str]) -> Download:
+    """One folder around all the students' own, as zipping a folder makes, is passed over.
+
+    It is a student's own if it has one of the known `ids`, or a notebook and nobody else's folder.
+    """
+    top, *others = {path.parts[0].casefold() for path in paths} or {""}
+    inner = {path.parts[1].casefold() for path in paths if len(path.parts) > 2} - {chapter}
+    has_notebook = any(len(path.parts) == 2 and path.suffix == ".ipynb" for path in paths)
+    is_student = top in ids or (has_notebook and not inner & ids and len(inner) < 2)
+    depth = int(not others and bool(inner) and not is_student)
     download = Download("folders", defaultdict(Bundle), [])
     for path in paths:
         if len(path.parts) < depth + 2:

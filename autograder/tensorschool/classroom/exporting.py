@@ -13,15 +13,15 @@ from tensorschool.grading.grade import ungraded
 
 def export(course: Course, chapter: str, sheet: Sheet, name: str, output: Path) -> list[str]:
     """Returns what the instructor should be told."""
-    course.lessons(chapter)
+    course.require(chapter)
     with course.gradebook() as gradebook:
         grades = lateness.settle(course, gradebook, chapter)
         people = Roster(gradebook).match(people_on(sheet))
-    if not grades.marks:
-        raise Refusal(f"Nobody has a grade for {chapter} yet. Run `tensorschool grade {chapter}`.")
-    people = _by_participant(course, chapter, people, set(grades.marks))
     waiting = ungraded(course, chapter)
     marks = {student: total for student, total in grades.totals.items() if student not in waiting}
+    if not marks:
+        raise Refusal(f"Nobody has an up-to-date grade. Run `tensorschool grade {chapter}`.")
+    people = _by_participant(course, chapter, people, set(grades.marks))
     column = _column(sheet, chapter, name, list(people.values()))
     scale = maximum = _canvas_maximum(sheet, column)
     for student in marks.keys() & people.keys():
@@ -34,7 +34,7 @@ def export(course: Course, chapter: str, sheet: Sheet, name: str, output: Path) 
     title = sheet.rows[sheet.header][column]
     told = {
         "Left as they were, with no work handed in": people.keys() - marks.keys() - waiting,
-        "Left as they were, with new work that is not graded yet": waiting,
+        "Left as they were, with new work or checks that are not graded yet": waiting,
         "Graded, but not on the sheet": marks.keys() - people.keys(),
         "Not final, since marking by hand is still to do": marks.keys() & grades.awaiting,
     }
@@ -48,6 +48,13 @@ def _by_participant(
 ) -> dict[str, Person]:
     """Work that was imported without a worksheet is known only by Moodle's number."""
     imported = imports.read(course, chapter)
+    numbers = [
+        imported[student].participant == person.participant
+        for student, person in people.items()
+        if person.participant and student in imported and imported[student].participant
+    ]
+    if numbers and not any(numbers):
+        raise Refusal(f"This worksheet is not for {chapter}: its participant numbers differ.")
     owners = {
         entry.participant: student for student, entry in imported.items() if entry.participant
     }

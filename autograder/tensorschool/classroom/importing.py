@@ -1,25 +1,28 @@
 """`tensorschool import`: files an LMS's download under `submitted/`."""
 
-import io
 import re
-import zipfile
+from collections.abc import Callable, Iterator
+from contextlib import suppress
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
-from pathlib import Path, PurePosixPath
+from functools import partial
+from itertools import chain, islice
+from pathlib import Path
 
 from dateutil import parser
+from msgspec.structs import replace
 
 from tensorschool.classroom import archives, downloads
 from tensorschool.classroom.downloads import Bundle, Download
+from tensorschool.classroom.filing import Filer, Files
 from tensorschool.classroom.people import Person, Roster, is_safe_id, people_on
 from tensorschool.classroom.sheets import Sheet
 from tensorschool.errors import Refusal
-from tensorschool.files import replace_folder
 from tensorschool.grading import imports
 from tensorschool.grading.course import Course
 from tensorschool.grading.imports import Import
 
-_LONGEST_NAME = 200  # bytes
+_SAMPLE = 20  # students
 
 
 @dataclass
@@ -33,45 +36,73 @@ class Imported:
 
 def import_download(course: Course, chapter: str, path: Path, sheet: Sheet | None) -> Imported:
     lessons, outcome = [lesson.name for lesson in course.lessons(chapter)], Imported()
+    filer, listed = Filer(course, chapter), people_on(sheet) if sheet else []
     with archives.opened(path, str(path)) as (archive, entries), course.gradebook() as gradebook:
-        download, roster = downloads.sort_out(entries, chapter, lessons), Roster(gradebook)
+        roster = Roster(gradebook)
+        ids = {text.casefold() for text in chain(roster.students, *(p.ids for p in listed))}
+        download = downloads.sort_out(entries, chapter, lessons, ids)
         if not download.bundles:
             raise Refusal(f"{path} is no Canvas or Moodle download, and has no students' folders.")
-        people = roster.match(people_on(sheet) if sheet else _people_in(download))
+        unpack = partial(archives.unpack, archive, entries)
+        # Downloads all have much the same name, so the wrong one is easily given.
+        if (likeliest := filer.likeliest_chapter(_sample(unpack, download))) != chapter:
+            raise Refusal(f"{path} holds work on {likeliest}, not on {chapter}.")
+        people = roster.match(listed or _people_in(download))
         owners = _owners(download, people, outcome)
         times = {s: _time(course, sheet, people[s]) for s in owners} if sheet else {}
         if download.kind == "moodle" and not any(times.values()):
             outcome.notes.append("With no English worksheet to give times, nobody counts as late.")
+        if not sheet and (new := sorted(people.keys() - roster.students.keys())):
+            outcome.notes.append(f"New to the gradebook: {', '.join(new)}.")
         roster.enrol(people)
         known = imports.read(course, chapter)
         try:
             for student, bundle in owners.items():
-                time = times.get(student)
-                late = bundle.late or (sheet is not None and _said_late(sheet, people[student]))
-                attempt = int(time.timestamp()) if time else bundle.attempt
-                if 0 < attempt < known.get(student, Import()).attempt:
-                    outcome.notes.append(
-                        f"{student}: kept the later attempt that was already here."
-                    )
-                    continue
                 try:
-                    files = _unpack(archive, entries, bundle)
-                except (Refusal, *archives.DAMAGED) as error:
-                    outcome.unmatched.append(f"{student}'s files cannot be read: {error}")
+                    files = unpack(bundle)
+                except Refusal as refusal:
+                    outcome.unmatched.append(f"{student}'s files cannot be read: {refusal}")
                     continue
-                if time:
-                    files["timestamp.txt"] = f"{time:%Y-%m-%d %H:%M:%S.%f} UTC".encode()
-                changed = _file(course, chapter, student, files)
-                (outcome.filed if changed else outcome.unchanged).append(student)
-                outcome.late += [student] if late else []
-                known[student] = Import(
-                    late, attempt, people[student].participant, bundle.feedback_prefix
+                late = bundle.late or (sheet is not None and _said_late(sheet, people[student]))
+                said = Import(
+                    late, bundle.attempt, people[student].participant, bundle.feedback_prefix
                 )
+                if time := times.get(student):
+                    files["timestamp.txt"] = f"{time:%Y-%m-%d %H:%M:%S.%f} UTC".encode()
+                    said = replace(said, attempt=int(time.timestamp()))
+                is_older = 0 < said.attempt < known.get(student, Import()).attempt
+                if _file(filer, student, files, is_older, outcome):
+                    known[student] = said
+                    outcome.late += [student] if late else []
         finally:
             imports.save(course, chapter, known)
     if absent := sorted(people.keys() - owners.keys()):
         outcome.notes.append(f"Nothing from {', '.join(absent)}.")
     return outcome
+
+
+def _file(filer: Filer, student: str, new: Files, is_older: bool, outcome: Imported) -> bool:
+    """Whether this is now the student's attempt."""
+    old = filer.earlier(student)
+    if old != new and filer.lessons_in(old) and (is_older or not filer.lessons_in(new)):
+        why = "is later" if is_older else "holds a lesson, unlike this one"
+        outcome.notes.append(f"{student}: kept the attempt that was already here, which {why}.")
+        return False
+    kept = filer.still_needed(old, new)
+    if old == new | kept:
+        outcome.unchanged.append(student)
+        return True
+    filer.replace(student, old, new | kept)
+    outcome.filed.append(student)
+    if kept:
+        outcome.notes.append(f"{student}: kept {', '.join(kept)} from the earlier attempt.")
+    return True
+
+
+def _sample(unpack: Callable[[Bundle], Files], download: Download) -> Iterator[Files]:
+    for bundle in islice(download.bundles.values(), _SAMPLE):
+        with suppress(Refusal):
+            yield unpack(bundle)
 
 
 def _people_in(download: Download) -> list[Person]:
@@ -127,51 +158,3 @@ def _time(course: Course, sheet: Sheet, person: Person) -> datetime | None:
 def _said_late(sheet: Sheet, person: Person) -> bool:
     status = sheet.cell(person.row, sheet.column("status")) if person.participant else ""
     return re.search(r"\blate\b", status) is not None
-
-
-def _unpack(
-    archive: zipfile.ZipFile, entries: archives.Entries, bundle: Bundle
-) -> dict[str, bytes]:
-    """A zip that the student handed in is unpacked too, one level deep."""
-    files: dict[str, bytes] = {}
-    room = archives.MOST_MEGABYTES_EACH * 2**20
-
-    def take(source: zipfile.ZipFile, info: zipfile.ZipInfo) -> bytes:
-        nonlocal room
-        if (room := room - info.file_size) < 0:
-            raise Refusal(f"they pass the limit of {archives.MOST_MEGABYTES_EACH} MB.")
-        return source.read(info)
-
-    for name, path in bundle.files.items():
-        content = take(archive, entries[path])
-        if name.lower().endswith(".zip"):
-            with archives.opened(io.BytesIO(content), name) as (inner, inner_entries):
-                files |= {
-                    f"{name[:-4]}/{p}": take(inner, info) for p, info in inner_entries.items()
-                }
-        elif name != "timestamp.txt" or not bundle.feedback_prefix:  # an LMS's time is not theirs
-            files[name] = content
-    for name in files:
-        path = PurePosixPath(name)
-        too_long = (
-            max(len(part.encode(errors="replace")) for part in (*path.parts, "")) > _LONGEST_NAME
-        )
-        inside_file = any(str(parent) in files for parent in path.parents)
-        if path.is_absolute() or not path.parts or ".." in path.parts or too_long or inside_file:
-            raise Refusal(f"{name[:80]!r} cannot be a file's name.")
-    return files
-
-
-def _file(course: Course, chapter: str, student: str, files: dict[str, bytes]) -> bool:
-    """Whether anything changed. What was there before is put aside, not deleted."""
-    folder = course.folder("submitted", chapter, student)
-    old = {
-        p.relative_to(folder).as_posix(): p.read_bytes() for p in folder.rglob("*") if p.is_file()
-    }
-    if old == files:
-        return False
-    if old:
-        when = f"{datetime.now(UTC):%Y%m%dT%H%M%S%f}"
-        replace_folder(course.private / "replaced" / chapter / student / when, old)
-    replace_folder(folder, files)
-    return True

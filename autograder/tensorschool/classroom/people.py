@@ -5,11 +5,11 @@ from collections import Counter, defaultdict
 from dataclasses import dataclass
 
 from nbgrader import api
-from sqlalchemy import bindparam, insert, select, update
+from sqlalchemy import select
 
 from tensorschool.classroom.sheets import EMAIL_HEADERS, ID_HEADERS, PARTICIPANT, Sheet, plain
 from tensorschool.errors import Refusal
-from tensorschool.grading.scores import STUDENTS
+from tensorschool.grading.scores import STUDENTS, write_rows
 
 # An id names a folder and appears in Formgrader's pages and in nbgrader's own CSV export.
 _SAFE_ID = re.compile(r"\w[\w.@'-]{0,99}")
@@ -168,11 +168,6 @@ class Roster:
                 new.append({"id": student, **values})
             else:
                 changed.append({"row": student, **values})
-        if new:
-            self._session.execute(insert(STUDENTS), new)
-        if changed:
-            self._session.execute(
-                update(STUDENTS).where(STUDENTS.c.id == bindparam("row")), changed
-            )
+        write_rows(self._session, STUDENTS, new, changed)
         self._session.commit()
         return len(new)

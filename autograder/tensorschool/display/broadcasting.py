@@ -4,11 +4,19 @@ import operator
 from collections.abc import Callable, Sequence
 
 import torch
-from markupsafe import Markup
 from torch import Tensor
 
 from tensorschool.display.drawing import number
-from tensorschool.display.picture import BLUE, GREY, MONO, ORANGE, Picture, element, side_by_side
+from tensorschool.display.picture import (
+    BLUE,
+    GREY,
+    MONO,
+    ORANGE,
+    Picture,
+    element,
+    grid,
+    side_by_side,
+)
 
 _OPERATORS: dict[str, Callable[[Tensor, Tensor], Tensor]] = {
     "+": operator.add,
@@ -34,10 +42,9 @@ def _cell(text: str, look: str = "") -> Picture:
 def _grid(title: str, rows: Sequence[Sequence[Picture]], gap: str = "2px") -> Picture:
     widths = [max(len(cell.text) for cell in column) for column in zip(*rows, strict=True)]
     lines = [" ".join(c.text.rjust(w) for c, w in zip(row, widths, strict=True)) for row in rows]
-    style = f"display:inline-grid;grid-template-columns:repeat({len(widths)},auto);gap:{gap}"
-    grid = element("div", style, Markup("").join(cell.html for row in rows for cell in row))
+    cells = grid((cell.html for row in rows for cell in row), len(widths), gap)
     heading = element("div", "margin-bottom:3px", title)
-    html = element("div", f"{MONO};font-size:12px;white-space:nowrap", heading, grid)
+    html = element("div", f"{MONO};font-size:12px;white-space:nowrap", heading, cells)
     return Picture("\n".join(line.rstrip() for line in [title, *lines]), html)
 
 

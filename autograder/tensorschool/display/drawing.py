@@ -16,7 +16,17 @@ from tensorschool.checking.values import (
     Value,
     describe,
 )
-from tensorschool.display.picture import BLUE, GREY, MONO, ORANGE, Picture, element, side_by_side
+from tensorschool.display.picture import (
+    BLUE,
+    GREY,
+    MONO,
+    ORANGE,
+    Picture,
+    element,
+    grid,
+    side_by_side,
+    sparkline,
+)
 
 MOST_ROWS, MOST_COLUMNS, MOST_GRIDS, MOST_PARTS = 10, 12, 6, 4
 LONGEST_ROW = 24
@@ -59,14 +69,13 @@ def _grid(
                 share = (value.real - span[0]) / span[1]
                 text = number(value)
                 look = f"background:rgba({BLUE},{0.1 + 0.4 * share if 0 <= share <= 1 else 0:.2f})"
-            cells.append(f'<div style="{_CELL};{look}">{text}</div>')
+            cells.append(element("div", f"{_CELL};{look}", text))
             line.append(f"*{text}*" if "outline" in look else text)
         lines.append(line)
     width = max(len(text) for line in lines for text in line)
-    style = f"display:inline-grid;grid-template-columns:repeat({len(columns)},max-content);gap:1px"
     return Picture(
         "\n".join(" ".join(text.rjust(width) for text in line) for line in lines),
-        element("div", style, Markup("".join(cells))),
+        grid(cells, len(columns)),
     )
 
 
@@ -85,16 +94,16 @@ def _grids(array: Array, marks: Numbers | None, digits: int) -> Picture:
         indices[-1] = tuple(first_marked)
     rows: dict[tuple[int, ...], list[Picture]] = {}
     for index in indices:
-        grid = _grid(numbers[index], marks[index], [row, column], span, digits)
+        drawn = _grid(numbers[index], marks[index], [row, column], span, digits)
         label = str(list(index)) if index else ""
-        html = element("div", "", element("div", _FAINT, label), grid.html)
-        text = f"{label}\n{grid.text}".lstrip("\n")
+        html = element("div", "", element("div", _FAINT, label), drawn.html)
+        text = f"{label}\n{drawn.text}".lstrip("\n")
         rows.setdefault(index[:-1], []).append(Picture(text, html))
     left_out = int(np.prod(numbers.shape[:-2])) - len(indices)
     more = f"and {left_out} more grids" if left_out else ""
     style = "display:flex;flex-wrap:wrap;gap:2px 10px;margin-bottom:3px"
     return Picture(
-        "\n".join([*(grid.text for row in rows.values() for grid in row), more]).rstrip(),
+        "\n".join([*(g.text for row in rows.values() for g in row), more]).rstrip(),
         Markup("").join(element("div", style, *(g.html for g in row)) for row in rows.values())
         + element("div", _FAINT, more),
     )
@@ -114,8 +123,7 @@ def _histogram(draws: Draws) -> Picture:
         return Picture("", Markup())
     low, high = float(values.min()), float(values.max())
     counts, _ = np.histogram((values.astype(float) - low) / (high - low or 1), 24, (0, 1))
-    bars = "".join(" ▁▂▃▄▅▆▇█"[int(np.ceil(8 * count / counts.max()))] for count in counts)
-    text = f"{low:.3g} {bars} {high:.3g}"
+    text = f"{low:.3g} {sparkline(counts / counts.max())} {high:.3g}"
     return Picture(text, element("div", "white-space:pre", text))
 
 

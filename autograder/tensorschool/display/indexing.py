@@ -7,7 +7,16 @@ import torch
 from markupsafe import Markup
 
 from tensorschool.display.drawing import number
-from tensorschool.display.picture import BLUE, GREY, MONO, ORANGE, Picture, element, side_by_side
+from tensorschool.display.picture import (
+    BLUE,
+    GREY,
+    MONO,
+    ORANGE,
+    Picture,
+    element,
+    grid,
+    side_by_side,
+)
 
 Place = tuple[int, ...]
 
@@ -78,10 +87,9 @@ def _grid(title: str, cells: Mapping[Place, str], framed: Place, dim: int | None
         look = _IN_REACH if in_reach else f"background:rgba({GREY},.12)"
         html.append(element("div", f"{_CELL};{_FRAMED if place == framed else look}", text))
         rows.setdefault(place[:-1], []).append(f"*{text}*" if place == framed else text)
-    style = f"display:inline-grid;grid-template-columns:repeat({max(cells)[-1] + 1},auto);gap:1px"
     return Picture(
         f"  {title}: " + " / ".join(" ".join(row) for row in rows.values()),
-        element("div", "", element("div", "opacity:.75", title), element("div", style, *html)),
+        element("div", "", element("div", "opacity:.75", title), grid(html, max(cells)[-1] + 1)),
     )
 
 

@@ -6,7 +6,16 @@ import numpy as np
 import torch
 
 from tensorschool.checking.values import Numbers
-from tensorschool.display.picture import BLUE, GREY, MONO, ORANGE, Picture, element, side_by_side
+from tensorschool.display.picture import (
+    BLUE,
+    GREY,
+    MONO,
+    ORANGE,
+    Picture,
+    element,
+    side_by_side,
+    sparkline,
+)
 
 MOST_BARS = 40
 MOST_LABELS = 13
@@ -97,9 +106,8 @@ def _histogram(title: str, sample: torch.Tensor, span: tuple[float, float] | Non
     html = element(
         "div", f"{row};height:80px;align-items:flex-end;border-bottom:1px solid", *columns
     ) + element("div", f"{row};justify-content:space-between;{_FAINT}", *marks)
-    text = "".join(" ▁▂▃▄▅▆▇█"[int(np.ceil(8 * height))] for height in heights)
     mean, std = (_short(figure, values.std()) for figure in (values.mean(), values.std()))
-    body = Picture(f"  {labels[0]} {text} {labels[-1]}", html)
+    body = Picture(f"  {labels[0]} {sparkline(heights)} {labels[-1]}", html)
     return _titled(title, f"mean {mean:g}, std {std:g}", body)
 
 

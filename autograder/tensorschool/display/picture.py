@@ -2,7 +2,9 @@
 
 import re
 import sys
+from collections.abc import Iterable
 from dataclasses import dataclass
+from math import ceil
 
 from markupsafe import Markup, escape
 
@@ -57,3 +59,13 @@ def side_by_side(pictures: list[Picture]) -> Picture:
     style = "display:flex;flex-wrap:wrap;gap:10px 28px;align-items:flex-start;margin:6px 0"
     html = element("div", style, *(picture.html for picture in pictures))
     return Picture("\n".join(picture.text for picture in pictures), html)
+
+
+def grid(cells: Iterable[Markup], columns: int, gap: str = "1px") -> Markup:
+    style = f"display:inline-grid;grid-template-columns:repeat({columns},max-content);gap:{gap}"
+    return element("div", style, *cells)
+
+
+def sparkline(heights: Iterable[float]) -> str:
+    """Heights run from 0 to 1."""
+    return "".join(" ▁▂▃▄▅▆▇█"[ceil(8 * height)] for height in heights)

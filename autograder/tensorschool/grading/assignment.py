@@ -8,7 +8,9 @@ from pathlib import Path
 import msgspec
 from msgspec.structs import replace
 
+from tensorschool import notebooks
 from tensorschool.authoring.edition import Editions
+from tensorschool.authoring.labels import labelled
 from tensorschool.grading import release
 from tensorschool.grading.course import Course
 from tensorschool.grading.keys import LessonKey
@@ -34,6 +36,16 @@ def digest(course: Course, sources: list[Path], limits: Limits) -> str:
     return sha256(course.secret.join(parts)).hexdigest()
 
 
+def checks_digest(sources: list[Path]) -> str:
+    """Of what makes an older score wrong. Rewording a lesson, or an upgrade, does not."""
+    parts = []
+    for source in sources:
+        cells = labelled(notebooks.read(source), source.name)["cells"]
+        points = [float(cell["metadata"].get("nbgrader", {}).get("points", 0)) for cell in cells]
+        parts.append((source.name, notebooks.stamp(source), list(filter(None, points))))
+    return sha256(repr(parts).encode()).hexdigest()
+
+
 def worth_preloading(editions: Editions, students: int) -> tuple[str, ...]:
     cells = (cell for edition in editions.values() for cell in edition["cells"])
     code = "".join(cell["source"] for cell in cells if cell["cell_type"] == "code")
@@ -45,20 +57,22 @@ def packed(
     course: Course,
     chapter: str,
     editions: Editions,
-    key: str,
+    version: str,
     limits: Limits,
     preload: tuple[str, ...],
 ) -> bytes:
-    lessons = _lesson_keys(course, editions, course.private / f"{chapter}.cache", key)
+    lessons = _lesson_keys(course, editions, course.private / f"{chapter}.cache", version)
     released = release.released_cells(course, chapter)
     return msgspec.msgpack.encode(Assignment(lessons, released, limits, preload))
 
 
-def _lesson_keys(course: Course, editions: Editions, cache: Path, key: str) -> dict[str, LessonKey]:
+def _lesson_keys(
+    course: Course, editions: Editions, cache: Path, version: str
+) -> dict[str, LessonKey]:
     """Kept between runs, since Formgrader's button grades a class one student at a time."""
     with suppress(FileNotFoundError, msgspec.DecodeError):
-        if (stored := cache.read_bytes()).startswith(key.encode()):
-            return msgspec.msgpack.decode(stored[len(key) :], type=dict[str, LessonKey])
+        if (stored := cache.read_bytes()).startswith(version.encode()):
+            return msgspec.msgpack.decode(stored[len(version) :], type=dict[str, LessonKey])
     lessons = release.lesson_keys(course, editions, course.secret)
-    cache.write_bytes(key.encode() + msgspec.msgpack.encode(lessons))
+    cache.write_bytes(version.encode() + msgspec.msgpack.encode(lessons))
     return lessons

@@ -1,6 +1,8 @@
 """The notebook that Formgrader and feedback show: the lesson, the student's work, our verdicts."""
 
 import html
+import json
+from pathlib import Path
 from typing import Any
 
 import msgspec
@@ -45,6 +47,14 @@ def autograded_notebook(
             shown = pictures.picture(verdict)._repr_mimebundle_()
             cells[-1]["outputs"] = [{"output_type": "display_data", "data": shown, "metadata": {}}]
     return msgspec.json.encode(edition | {"cells": cells})
+
+
+def revised_cells(earlier: Path, notebook: bytes) -> set[str]:
+    """The ids of the cells whose text or verdict is not as in the earlier autograded notebook."""
+    before = json.loads(earlier.read_bytes())["cells"] if earlier.exists() else []
+    shown = {cell["id"]: (cell["source"], cell.get("outputs")) for cell in before}
+    cells = json.loads(notebook)["cells"]
+    return {c["id"] for c in cells if shown.get(c["id"]) != (c["source"], c.get("outputs"))}
 
 
 def _cell(kind: str, source: str, cell_id: str) -> dict[str, Any]:

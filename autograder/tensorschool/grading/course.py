@@ -1,5 +1,6 @@
 """An nbgrader course folder, with tensorschool's settings."""
 
+import logging
 import os
 import secrets
 import sysconfig
@@ -25,6 +26,7 @@ from tensorschool.grading.protocol import Limits
 
 CONFIG = "nbgrader_config.py"
 HOOKS = "nbgrader_config.json"
+_LOG = logging.getLogger(__name__)  # not nbgrader's, whose every debug line Formgrader displays
 
 
 class Settings(Limits, frozen=True, forbid_unknown_fields=True):
@@ -41,7 +43,7 @@ def load_config(root: Path) -> Config:
         for loader, name in ((PyFileConfigLoader, CONFIG), (JSONFileConfigLoader, HOOKS)):
             try:
                 if (folder / name).exists():
-                    config.merge(loader(name, path=str(folder)).load_config())
+                    config.merge(loader(name, path=str(folder), log=_LOG).load_config())
             except Exception as error:
                 raise Refusal(
                     f"{folder / name} is broken: {type(error).__name__}: {error}"
@@ -129,9 +131,12 @@ class Course:
         )
         return sorted({path.parent.name for path in ours})
 
-    def lessons(self, chapter: str) -> list[Path]:
+    def require(self, chapter: str) -> None:
         if chapter not in (chapters := self.chapters()):
             raise Refusal(f"This course has no chapter {chapter}. It has: {', '.join(chapters)}.")
+
+    def lessons(self, chapter: str) -> list[Path]:
+        self.require(chapter)
         return sorted(self.folder("source", chapter).glob("[!.]*.ipynb"))
 
     @contextmanager

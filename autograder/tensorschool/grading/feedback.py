@@ -16,6 +16,7 @@ from tensorschool.display.pages import markdown, render
 from tensorschool.errors import Refusal
 from tensorschool.files import replace_folder
 from tensorschool.grading import lateness, results
+from tensorschool.grading.assignment import checks_digest
 from tensorschool.grading.autograded import OWN, as_typed
 from tensorschool.grading.course import Course
 
@@ -37,16 +38,21 @@ def write_feedback(
     student: str = "*",
     advance: Callable[[int, int], None] = lambda done, total: None,
 ) -> list[str]:
-    titles = {path.stem: notebooks.title_of(path) for path in course.lessons(chapter)}
+    sources = course.lessons(chapter)
+    titles, checks = (
+        {path.stem: notebooks.title_of(path) for path in sources},
+        checks_digest(sources),
+    )
     students = course.chosen_students("autograded", chapter, student)
     with course.gradebook() as gradebook:
         grades = lateness.settle(course, gradebook, chapter)
-        points = grades.points
+        points, totals = grades.points, grades.totals
         for done, name in enumerate(students, 1):
             folder = course.folder("autograded", chapter, name)
             stored = results.read(folder)
             if (
                 stored is None
+                or not stored.is_for(checks)
                 or name not in grades.marks
                 or not set(stored.lessons) == set(points) == set(titles)
             ):
@@ -60,6 +66,8 @@ def write_feedback(
                     "feedback.html",
                     student=name,
                     chapter=chapter,
+                    total=totals[name],
+                    possible=grades.possible,
                     title=titles[lesson],
                     result=result,
                     marks=grades.marks[name][lesson],

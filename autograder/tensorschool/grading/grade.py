@@ -15,11 +15,20 @@ from nbgrader.utils import parse_utc
 from tensorschool.authoring.edition import student_edition
 from tensorschool.errors import Refusal
 from tensorschool.files import replace_folder
-from tensorschool.grading import assignment, handed_in, isolation, lateness, results, workers
+from tensorschool.grading import (
+    assignment,
+    autograded,
+    handed_in,
+    isolation,
+    lateness,
+    results,
+    workers,
+)
 from tensorschool.grading.course import Course, Settings
 from tensorschool.grading.entering import enter
 from tensorschool.grading.handed_in import RECEIPTS, HandedIn
 from tensorschool.grading.protocol import Limits
+from tensorschool.grading.results import Results
 from tensorschool.grading.scores import Scorer
 from tensorschool.grading.submission import Graded
 
@@ -72,14 +81,14 @@ def grade(
         isolation.require(hidden=course.root)
     limits = msgspec.convert(msgspec.to_builtins(settings), Limits)
     with course.gradebook() as gradebook, ExitStack() as cleanup:
-        key = assignment.digest(course, sources, limits)
+        version = assignment.digest(course, sources, limits)
         editions = {source: student_edition(source) for source in sources}
         enter(gradebook, chapter, editions)
         scorer = Scorer(gradebook, chapter)
         recorded = set() if force else scorer.recorded()
-        summary.unchanged = [
-            s for s in students if s in recorded and _is_current(course, chapter, s, key)
-        ]
+        for name in filter(recorded.__contains__, students):
+            if (old := _results_of_latest_work(course, chapter, name)) and old.key == version:
+                summary.unchanged.append(name)
         if todo := sorted(set(students) - set(summary.unchanged)):
             advance(0, len(todo))
             preload = assignment.worth_preloading(editions, len(todo))
@@ -89,9 +98,13 @@ def grade(
                 if scheduler
                 else workers.Local(cleanup, size, preload)
             )
-            pool.assign(assignment.packed(course, chapter, editions, key, limits, preload))
+            pool.assign(assignment.packed(course, chapter, editions, version, limits, preload))
+            checks = assignment.checks_digest(sources)
             for name, work, graded in _share_out(course, chapter, todo, pool, summary):
-                _save(course.folder("autograded", chapter, name), scorer, name, work, graded, key)
+                stored = Results(1, work.digest, version, graded.lessons, checks)
+                _save(
+                    course.folder("autograded", chapter, name), scorer, name, work, graded, stored
+                )
                 summary.add(name, graded)
                 advance(len(summary.graded) + len(summary.faults), len(todo))
         lateness.settle(course, gradebook, chapter)
@@ -99,8 +112,13 @@ def grade(
 
 
 def ungraded(course: Course, chapter: str) -> set[str]:
-    """Those whose latest work has no grade."""
-    return {s for s in course.students("submitted", chapter) if not _is_current(course, chapter, s)}
+    """Those whose latest work has no grade by the chapter's present checks."""
+    checks = assignment.checks_digest(course.lessons(chapter))
+    return {
+        student
+        for student in course.students("submitted", chapter)
+        if not ((old := _results_of_latest_work(course, chapter, student)) and old.is_for(checks))
+    }
 
 
 def _work(course: Course, chapter: str, student: str) -> HandedIn:
@@ -109,13 +127,9 @@ def _work(course: Course, chapter: str, student: str) -> HandedIn:
     )
 
 
-def _is_current(course: Course, chapter: str, student: str, key: str = "") -> bool:
+def _results_of_latest_work(course: Course, chapter: str, student: str) -> Results | None:
     old = results.read(course.folder("autograded", chapter, student))
-    return (
-        old is not None
-        and key in ("", old.key)
-        and old.work == _work(course, chapter, student).digest
-    )
+    return old if old and old.work == _work(course, chapter, student).digest else None
 
 
 def _share_out(
@@ -148,7 +162,7 @@ def _share_out(
 
 
 def _save(
-    folder: Path, scorer: Scorer, student: str, work: HandedIn, graded: Graded, key: str
+    folder: Path, scorer: Scorer, student: str, work: HandedIn, graded: Graded, stored: Results
 ) -> None:
     """The folder is written last: after a kill before then, this student is graded again."""
     old = results.read(folder)
@@ -160,10 +174,12 @@ def _save(
         time, files["timestamp.txt"] = None, b""
         for result in graded.lessons.values():
             result.notes.append(results.Note("unclear", "timestamp.txt holds no time."))
-    scorer.record(
-        student, time, graded.lessons, new_work=old is not None and old.work != work.digest
-    )
-    stored = results.Results(1, work.digest, key, graded.lessons)
+    revised = {
+        lesson: autograded.revised_cells(folder / f"{lesson}.ipynb", notebook)
+        for lesson, notebook in graded.notebooks.items()
+        if old and old.work != work.digest
+    }
+    scorer.record(student, time, graded.lessons, old.lessons if old else {}, revised)
     replace_folder(folder, files | {results.FILE: msgspec.json.encode(stored)})
 
 

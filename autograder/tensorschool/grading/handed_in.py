@@ -41,35 +41,39 @@ def is_notebook(name: str) -> bool:
 
 
 def collect(folder: Path, megabytes: int) -> HandedIn:
-    """Reads what could matter to a grade, shallowest first, and follows no link."""
+    """Reads what could matter to a grade, and follows no link."""
     if folder.is_symlink():
         return HandedIn({}, [Note("unreadable", "The submission is only a link.")])
-    files: dict[str, bytes] = {}
+    listed, files = _listed(folder), dict[str, bytes]()
     notes, room = [], 10 * megabytes * 2**20
+    # In this order, a virtual environment or a data set cannot crowd out the work.
+    for name in sorted(listed, key=lambda n: (n not in RECEIPTS, ".ipynb" not in n, n.count("/"))):
+        path = listed[name]
+        if path.suffix.lower() == ".zip":
+            notes.append(Note("unreadable", f"{name} is a zip, and was not unpacked.", name))
+        if not (is_notebook(path.name) or path.suffix == ".py" or name in RECEIPTS):
+            continue
+        if path.is_symlink() or not path.is_file():
+            notes.append(Note("unreadable", f"{name} is a link, and links are not followed.", name))
+        elif path.stat().st_size > megabytes * 2**20:
+            notes.append(Note("unreadable", f"{name} is over the limit of {megabytes} MB.", name))
+        elif len(files) == MOST_FILES or (room := room - path.stat().st_size) < 0:
+            text = f"Only {len(files)} files were read: the submission has too many or too much."
+            notes.append(Note("unreadable", text))
+            break
+        else:
+            files[name] = path.read_bytes()
+    return HandedIn({name: files[name] for name in listed if name in files}, notes)
+
+
+def _listed(folder: Path) -> dict[str, Path]:
+    """By relative path. Their order is part of a submission's stored digest."""
+    found = {}
     for parent, folders, names in os.walk(folder):
         folders[:] = sorted(f for f in folders if not f.startswith((".", "__MACOSX")))
         for path in (Path(parent, name) for name in sorted(names) if not name.startswith(".")):
-            name = path.relative_to(folder).as_posix().encode(errors="replace").decode()
-            if path.suffix.lower() == ".zip":
-                notes.append(Note("unreadable", f"{name} is a zip, and was not unpacked.", name))
-            if not (is_notebook(path.name) or path.suffix == ".py" or name in RECEIPTS):
-                continue
-            if path.is_symlink() or not path.is_file():
-                notes.append(
-                    Note("unreadable", f"{name} is a link, and links are not followed.", name)
-                )
-            elif path.stat().st_size > megabytes * 2**20:
-                notes.append(
-                    Note("unreadable", f"{name} is over the limit of {megabytes} MB.", name)
-                )
-            elif len(files) == MOST_FILES or (room := room - path.stat().st_size) < 0:
-                text = (
-                    f"Only {len(files)} files were read: the submission has too many or too much."
-                )
-                return HandedIn(files, [*notes, Note("unreadable", text)])
-            else:
-                files[name] = path.read_bytes()
-    return HandedIn(files, notes)
+            found[path.relative_to(folder).as_posix().encode(errors="replace").decode()] = path
+    return found
 
 
 def readable_notebooks(work: HandedIn, megabytes: int) -> tuple[dict[str, list[Cell]], list[Note]]:
@@ -108,13 +112,13 @@ def best_match(
 ) -> tuple[str, Repaired] | None:
     """The file of the right name, unless it holds no work; then the one with the most."""
     expected, master = f"{lesson}.ipynb", notebooks.cells_of(edition)
-    exercises = {name for cell in master for name in cell.checks}
+    exercises = notebooks.exercises_in(master)
     candidates = {
         name: repair(
             master, _as_now_released(cells, master, released), notebooks.answer_ids(edition)
         )
         for name, cells in files.items()
-        if name == expected or any(_mentions(cell, exercises) for cell in cells)
+        if name == expected or not exercises.isdisjoint(mentioned(cells))
     }
     if not candidates:
         return None
@@ -128,7 +132,7 @@ def best_match(
 
     chosen = max(candidates, key=merit)
     repaired = candidates.pop(chosen)
-    if chosen != expected:
+    if PurePosixPath(chosen).name != expected:
         repaired.note(f"{chosen} was graded as {expected}.")
     for name, other in candidates.items():
         if answers(other) - answers(repaired):
@@ -137,5 +141,6 @@ def best_match(
     return chosen, repaired
 
 
-def _mentions(cell: Cell, exercises: set[str]) -> bool:
-    return bool(exercises & {cell.grade_id, *cell.checks, *cell.defined_functions})
+def mentioned(cells: list[Cell]) -> set[str]:
+    """The names by which a notebook shows whose exercises it holds."""
+    return {n for cell in cells for n in (cell.grade_id, *cell.checks, *cell.defined_functions)}

@@ -33,7 +33,8 @@ def _generate(converter: Any, course: Course, chapter: str) -> None:
     if course.folder("release", chapter).exists() and not converter.force:
         converter.log.info("Skipping existing assignment %s. Use --force to remake it.", chapter)
     else:
-        release(course, chapter)
+        for path in release(course, chapter):
+            converter.log.warning("%s holds answers, and was not released.", path.name)
         converter.log.info("Generated %s", course.folder("release", chapter))
 
 

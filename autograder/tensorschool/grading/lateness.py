@@ -4,12 +4,12 @@ from datetime import timedelta
 from math import ceil
 
 from nbgrader import api
-from sqlalchemy import bindparam, select, update
+from sqlalchemy import select
 
 from tensorschool.grading import gradesheet, imports
 from tensorschool.grading.course import Course
 from tensorschool.grading.gradesheet import Gradesheet
-from tensorschool.grading.scores import NOTEBOOKS, SUBMISSIONS
+from tensorschool.grading.scores import NOTEBOOKS, SUBMISSIONS, write_rows
 
 
 def days_late(course: Course, gradebook: api.Gradebook, chapter: str) -> dict[str, int]:
@@ -35,7 +35,6 @@ def settle(course: Course, gradebook: api.Gradebook, chapter: str) -> Gradesheet
             if (penalty := round(share * lesson.earned, 6)) != lesson.penalty:
                 lesson.penalty = penalty
                 changes.append({"row": lesson.id, "late_submission_penalty": penalty or None})
-    if changes:
-        gradebook.db.execute(update(NOTEBOOKS).where(NOTEBOOKS.c.id == bindparam("row")), changes)
+    write_rows(gradebook.db, NOTEBOOKS, [], changes)
     gradebook.db.commit()
     return sheet

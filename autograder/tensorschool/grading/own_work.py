@@ -34,7 +34,7 @@ def check_own(path: Path, launcher: Launcher | None = None) -> Iterator[tuple[Pa
 
 def _record_for(notebook: Path, cells: list[Cell]) -> records.Record:
     """By its exercises, so that a renamed notebook finds it too."""
-    checked = {name for cell in cells for name in cell.checks}
+    checked = notebooks.exercises_in(cells)
     beside = records.in_folder(notebook.parent)
     for name in sorted(checked.difference(*(record.checks for record in beside))):
         raise Refusal(

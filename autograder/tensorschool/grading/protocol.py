@@ -1,7 +1,7 @@
 """What the grader and the process that runs student code say to each other."""
 
 import struct
-from typing import IO, Any, TypeAlias
+from typing import IO, Any, NamedTuple, TypeAlias
 
 import msgspec
 
@@ -10,7 +10,15 @@ from tensorschool.checking.values import Data
 
 LONGEST_MESSAGE = 256 * 2**20
 
-Place: TypeAlias = tuple[int, int, int]  # pass over the notebook, step, statement
+FIRST_RUN, RETRIED_STATEMENTS, RETRIED_CHECKS = range(3)
+
+
+class Place(NamedTuple):
+    """How far a child has got. It only ever grows."""
+
+    phase: int
+    step: int
+    statement: int
 
 
 class Limits(Data, frozen=True):

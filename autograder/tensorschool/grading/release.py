@@ -1,12 +1,14 @@
 """Makes `release/` from `source/`."""
 
 import json
+import re
 import shutil
 from contextlib import suppress
 from pathlib import Path
 
 from tensorschool import notebooks
 from tensorschool.authoring.edition import Editions, student_edition, to_bytes
+from tensorschool.authoring.labels import HIDDEN, SOLUTION
 from tensorschool.checking import records
 from tensorschool.errors import Refusal
 from tensorschool.files import shipped_edition
@@ -14,8 +16,11 @@ from tensorschool.grading import keys, workers
 from tensorschool.grading.course import Course
 from tensorschool.grading.entering import enter
 
+_ANSWERS = re.compile(f"{SOLUTION}|{HIDDEN}".encode())
 
-def release(course: Course, chapter: str) -> None:
+
+def release(course: Course, chapter: str) -> list[Path]:
+    """Returns the other files in `source/` that were held back because they hold answers."""
     editions = {source: student_edition(source) for source in course.lessons(chapter)}
     stored = {source: _stored_record(course, source) for source in editions}
     changed = {source: editions[source] for source, path in stored.items() if not path}
@@ -25,6 +30,15 @@ def release(course: Course, chapter: str) -> None:
         files[source.name] = to_bytes(editions[source])
         record = path.read_bytes() if path else records.to_bytes(fresh[source.stem].record)
         files[source.with_suffix(records.SUFFIX).name] = record
+    held_back = []
+
+    def copy(source: str, target: str) -> None:
+        # A lesson's Jupytext pair, backup or HTML export.
+        if _ANSWERS.search(Path(source).read_bytes()):
+            held_back.append(Path(source))
+        else:
+            shutil.copy2(source, target)
+
     with course.gradebook() as gradebook:
         enter(gradebook, chapter, editions)
         cells = {cell.version for e in editions.values() for cell in notebooks.cells_of(e)}
@@ -33,9 +47,12 @@ def release(course: Course, chapter: str) -> None:
         target = course.folder("release", chapter)
         shutil.rmtree(target, ignore_errors=True)
         unreleased = shutil.ignore_patterns(".*", "*.ipynb", *course.directory.ignore)
-        shutil.copytree(course.folder("source", chapter), target, ignore=unreleased)
+        shutil.copytree(
+            course.folder("source", chapter), target, copy_function=copy, ignore=unreleased
+        )
         for name, content in files.items():
             (target / name).write_bytes(content)
+    return held_back
 
 
 def released_cells(course: Course, chapter: str) -> frozenset[str]:

@@ -1,5 +1,6 @@
 """Lifts a student's work out of whatever they handed in, into the instructor's notebook."""
 
+import re
 from collections import defaultdict
 from dataclasses import dataclass, field, replace
 from itertools import takewhile
@@ -9,6 +10,7 @@ from tensorschool.notebooks import NAVIGATION, Cell
 from tensorschool.sources import analyse
 
 _MOST_JOINS = 40
+_QUOTED_WORDS = re.compile(r"""["'][^"']*\w \w""")
 
 
 @dataclass
@@ -86,7 +88,7 @@ def _may_continue(first: Cell, second: Cell) -> bool:
 
 
 def _code_answer(slot: Cell, cells: list[Cell], repaired: Repaired) -> list[int]:
-    """The cell that counts, if there is one: that whose definition Run All would check."""
+    """The cell that counts, if there is one."""
     name, starter = slot.id, analyse(slot.source).meaning
     changed = [
         index
@@ -101,6 +103,11 @@ def _code_answer(slot: Cell, cells: list[Cell], repaired: Repaired) -> list[int]
             repaired.note(f"The answer to `{name}` was in a text cell, and was run as code.")
     if not found:  # under another name, or made in a way that only running it will show
         return [i for i in changed if cells[i].id == name and cells[i].kind == "code"][-1:]
+    return [_last_checked(name, found, cells, repaired)]
+
+
+def _last_checked(name: str, found: list[int], cells: list[Cell], repaired: Repaired) -> int:
+    """Of the cells that define an answer, the one whose definition Run All would check."""
     checks = [index for index, cell in enumerate(cells) if name in cell.checks]
     above_check = [index for index in found if checks and index <= checks[-1]]
     in_place = [index for index in found if cells[index].id == name]
@@ -110,7 +117,7 @@ def _code_answer(slot: Cell, cells: list[Cell], repaired: Repaired) -> list[int]
         repaired.notes.append(Note("unclear", text))
     elif len(found) > 1:
         repaired.note(f"The answer to `{name}` was there more than once.")
-    return (above_check or in_place or found)[-1:]
+    return (above_check or in_place or found)[-1]
 
 
 def _written_answer(slot: Cell, master: list[Cell], cells: list[Cell]) -> list[int]:
@@ -120,11 +127,18 @@ def _written_answer(slot: Cell, master: list[Cell], cells: list[Cell]) -> list[i
     asked = [index for index, cell in enumerate(cells) if cell.id == question.id]
     for start in asked[-1:] + found[-1:]:
         for index in takewhile(lambda index: not cells[index].id, range(start + 1, len(cells))):
-            code = analyse(cells[index].source)
-            if cells[index].kind != "code" or not code.valid or code.meaning == analyse("").meaning:
-                found.append(index)
+            found += [index] if _is_prose(cells[index]) else []
     texts = [i for i in sorted(set(found)) if cells[i].source.strip() != slot.source.strip()]
     return texts or [index for index in asked if cells[index].source != question.source]
+
+
+def _is_prose(cell: Cell) -> bool:
+    """Also in a code cell: bare, as comments, or as a sentence in quotes."""
+    code = analyse(cell.source)
+    if cell.kind != "code" or not code.valid or code.meaning == analyse("").meaning:
+        return True
+    inert = code.reads <= {"print"} and not code.functions and not code.imports
+    return inert and _QUOTED_WORDS.search(cell.source) is not None
 
 
 def _own_cells(

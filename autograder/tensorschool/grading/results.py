@@ -12,8 +12,6 @@ FILE = "results.json"
 
 
 class Note(msgspec.Struct, frozen=True):
-    """`unclear` and `unreadable` flag the notebook for the instructor."""
-
     kind: Literal["repaired", "unclear", "unreadable", "limit", "visible only"]
     text: str
     file: str = ""  # the submitted file that it is about, if it is about one
@@ -31,12 +29,21 @@ class LessonResult(msgspec.Struct, frozen=True):
     answered: list[str]  # the ids of answer cells, written ones too, that were filled in
     notes: list[Note]
 
+    @property
+    def flags(self) -> list[Note]:
+        """The notes for which the instructor should look at the notebook."""
+        return [note for note in self.notes if note.kind in ("unclear", "unreadable")]
+
 
 class Results(msgspec.Struct, frozen=True):
     format: Literal[1]
     work: str  # a digest of the submitted files
-    key: str  # a digest of the checks and limits
+    key: str  # a digest of all else that the grade depends on: `assignment.digest`
     lessons: dict[str, LessonResult]
+    checks: str = ""  # a digest of the chapter's code and points alone, where it is known
+
+    def is_for(self, checks: str) -> bool:
+        return self.checks in ("", checks)
 
 
 def read(folder: Path) -> Results | None:

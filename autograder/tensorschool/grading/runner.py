@@ -19,7 +19,19 @@ from tensorschool.checking.model import Attempt, Case, Failure, Rules, Task
 from tensorschool.checking.observe import observe, observe_in
 from tensorschool.checking.values import Array, Data
 from tensorschool.grading import isolation, protocol
-from tensorschool.grading.protocol import Finished, Job, Observe, Observed, Ready, Run, Started
+from tensorschool.grading.protocol import (
+    FIRST_RUN,
+    RETRIED_CHECKS,
+    RETRIED_STATEMENTS,
+    Finished,
+    Job,
+    Observe,
+    Observed,
+    Place,
+    Ready,
+    Run,
+    Started,
+)
 
 _MOST_OPEN_FILES = 256
 
@@ -103,11 +115,11 @@ class _Notebook:
             else:
                 name = step.task.name
                 answer = {name: self.namespace[name]} if name in self.namespace else {}
-                self._observe(0, index, step, answer)
+                self._observe(FIRST_RUN, index, step, answer)
         for index, number, statement in list(self.late_statements):
-            self._execute(1, index, number, statement)
+            self._execute(Place(RETRIED_STATEMENTS, index, number), statement)
         for index, step, answer in self.late_checks:
-            self._observe(2, index, step, self.namespace | answer)
+            self._observe(RETRIED_CHECKS, index, step, self.namespace | answer)
 
     def _run_cell(self, index: int, step: Run) -> None:
         try:
@@ -117,29 +129,29 @@ class _Notebook:
             return
         for number, statement in enumerate(statements):
             if (index, number) not in self.job.skipped:
-                failure = self._execute(0, index, number, statement)
+                failure = self._execute(Place(FIRST_RUN, index, number), statement)
                 if failure:
                     self.failures = dict.fromkeys(step.answers, failure) | self.failures
                 if failure and failure.kind == "NameError":
                     self.late_statements.append((index, number, statement))
 
-    def _execute(self, run: int, index: int, number: int, statement: CodeType) -> Failure | None:
-        self.send(Started((run, index, number)))
+    def _execute(self, place: Place, statement: CodeType) -> Failure | None:
+        self.send(Started(place))
         try:
             exec(statement, self.namespace)
         except BaseException as error:
             return failure_of(error)
         return None
 
-    def _observe(self, run: int, index: int, step: Observe, answers: dict[str, Any]) -> None:
-        self.send(Started((run, index, 0)))
+    def _observe(self, phase: int, index: int, step: Observe, answers: dict[str, Any]) -> None:
+        self.send(Started(Place(phase, index, 0)))
         name = step.task.name
         attempts: list[Attempt] = []
         for cases in step.rounds:
             attempts.append(observe_in(answers, step.task, cases))
             failures = [seen.failure for seen in attempts[-1].observations if seen.failure]
             if attempts[-1].blank or any(failure.kind == "NameError" for failure in failures):
-                if run == 0 and (failures or name not in answers):
+                if phase == FIRST_RUN and (failures or name not in answers):
                     self.late_checks.append((index, step, answers))
                     return
                 break

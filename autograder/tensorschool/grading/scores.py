@@ -1,5 +1,6 @@
 """Writes scores into nbgrader's gradebook, one transaction for each submission."""
 
+from dataclasses import dataclass
 from datetime import datetime
 from typing import Any
 
@@ -23,17 +24,37 @@ def row_id(session: Any, table: Any, **identity: str) -> str:
     return str(found)
 
 
+def write_rows(
+    session: Any, table: Any, new: list[dict[str, Any]], changed: list[dict[str, Any]]
+) -> None:
+    """Each of `changed` has its id under "row"."""
+    if changed:
+        session.execute(update(table).where(table.c.id == bindparam("row")), changed)
+    if new:
+        session.execute(insert(table), new)
+
+
+@dataclass(frozen=True)
+class _Lesson:
+    """A lesson's rows in the gradebook. Cells go by their rows' ids."""
+
+    id: str
+    graded: dict[str, tuple[str, float]]  # name and points
+    answers: dict[str, str]  # name
+    tasks: list[str]  # what an instructor added in Lab to be marked by hand
+
+
 class Scorer:
     def __init__(self, gradebook: api.Gradebook, chapter: str) -> None:
         self._session = gradebook.db
         assignment = gradebook.find_assignment(chapter)
         self._assignment = assignment.id
         self._lessons = {
-            notebook.name: (
+            notebook.name: _Lesson(
                 notebook.id,
                 {c.id: (c.name, c.max_score) for c in notebook.grade_cells + notebook.task_cells},
-                {c.id: c.name for c in notebook.solution_cells}
-                | {c.id: None for c in notebook.task_cells},
+                {c.id: c.name for c in notebook.solution_cells},
+                [c.id for c in notebook.task_cells],
             )
             for notebook in assignment.notebooks
         }
@@ -46,36 +67,49 @@ class Scorer:
         return set(self._session.scalars(scored.where(GRADES.c.auto_score.is_not(None))))
 
     def record(
-        self, student: str, time: datetime | None, lessons: dict[str, LessonResult], new_work: bool
+        self,
+        student: str,
+        time: datetime | None,
+        lessons: dict[str, LessonResult],
+        earlier: dict[str, LessonResult],
+        revised: dict[str, set[str]],
     ) -> None:
-        """Marks and comments given by hand stay. On new work, such a mark is up for review."""
+        """`revised` has the cells that a resubmission changed, by lesson."""
         row_id(self._session, STUDENTS, id=student)
         submission = row_id(
             self._session, SUBMISSIONS, assignment_id=self._assignment, student_id=student
         )
         self._session.execute(update(SUBMISSIONS).filter_by(id=submission).values(timestamp=time))
-        for lesson, result in lessons.items():
-            notebook_id, graded, commented = self._lessons[lesson]
+        for name, result in lessons.items():
+            lesson = self._lessons[name]
             notebook = row_id(
-                self._session, NOTEBOOKS, assignment_id=submission, notebook_id=notebook_id
+                self._session, NOTEBOOKS, assignment_id=submission, notebook_id=lesson.id
             )
-            if any(note.kind in ("unclear", "unreadable") for note in result.notes):
-                self._session.execute(update(NOTEBOOKS).filter_by(id=notebook).values(flagged=True))
-            old = self._rows(GRADES, notebook)
-            grades = {}
-            for cell, (name, points) in graded.items():
-                score = _auto_score(name, points, name in commented.values(), result)
-                review = score is None
-                if cell in old and old[cell].manual_score is not None:
-                    review = new_work or old[cell].needs_manual_grade
-                grades[cell] = {"auto_score": score, "needs_manual_grade": review}
-            self._write(GRADES, notebook, old, grades)
+            # Only on a change, since the instructor sets and clears this flag too.
+            if result.flags != (earlier[name].flags if name in earlier else []):
+                flag = update(NOTEBOOKS).filter_by(id=notebook).values(flagged=bool(result.flags))
+                self._session.execute(flag)
+            self._write_grades(notebook, lesson, result, revised.get(name, set()))
             comments = {
-                cell: {"auto_comment": None if name in (None, *result.answered) else "No response."}
-                for cell, name in commented.items()
-            }
+                cell: {"auto_comment": None if answer in result.answered else "No response."}
+                for cell, answer in lesson.answers.items()
+            } | dict.fromkeys(lesson.tasks, {"auto_comment": None})
             self._write(COMMENTS, notebook, self._rows(COMMENTS, notebook), comments)
         self._session.commit()
+
+    def _write_grades(
+        self, notebook: str, lesson: _Lesson, result: LessonResult, revised: set[str]
+    ) -> None:
+        """A mark given by hand stays, and is up for review once what it was for has changed."""
+        old, grades = self._rows(GRADES, notebook), {}
+        for cell, (name, points) in lesson.graded.items():
+            score = _auto_score(name, points, name in lesson.answers.values(), result)
+            review = score is None
+            if cell in old and old[cell].manual_score is not None:
+                marked = revised if cell in lesson.tasks else {name, name.removeprefix("check_")}
+                review = bool(marked & revised) or old[cell].needs_manual_grade
+            grades[cell] = {"auto_score": score, "needs_manual_grade": review}
+        self._write(GRADES, notebook, old, grades)
 
     def _rows(self, table: Any, notebook: str) -> dict[str, Any]:
         # Naming the cells lets SQLite use nbgrader's index, which starts with the cell.
@@ -91,10 +125,7 @@ class Scorer:
         new = [
             {"cell_id": c, "notebook_id": notebook, **v} for c, v in values.items() if c not in old
         ]
-        if changed:
-            self._session.execute(update(table).where(table.c.id == bindparam("row")), changed)
-        if new:
-            self._session.execute(insert(table), new)
+        write_rows(self._session, table, new, changed)
 
 
 def _auto_score(name: str, points: float, is_answer: bool, result: LessonResult) -> float | None:

@@ -69,7 +69,7 @@ def supervise(
             stop = _watch(launcher, child, job, scratch, outcome.attempts)
         if stop is None:
             break
-        where, culprit = stop.place[1:], steps[stop.place[1]]
+        where, culprit = (stop.place.step, stop.place.statement), steps[stop.place.step]
         if stop.excess.of == _ALL_CELLS and not lean:
             lean = True
             outcome.stops.append("The cells took too long, so only those that answers need ran.")
@@ -157,12 +157,12 @@ def _watch(
     if ready.fault:
         raise GraderFault(f"Could not set up a process for student code. {ready.fault}")
     meter = Meter(process, job.limits, scratch)
-    place, next_tick = (0, 0, -1), time.monotonic() + _TICK
+    place, next_tick = Place(protocol.FIRST_RUN, 0, -1), time.monotonic() + _TICK
     while True:
-        step = job.steps[place[1]]
+        step = job.steps[place.step]
         with suppress(queue.Empty):
             match messages.get(timeout=_TICK):
-                case protocol.Started(new) if new > place and 0 <= new[1] < len(job.steps):
+                case protocol.Started(new) if new > place and 0 <= new.step < len(job.steps):
                     place = new
                     meter.begin_step()
                 case protocol.Observed(observed) if isinstance(step, Observe) and observed:
@@ -178,7 +178,7 @@ def _watch(
 
 
 def _allowances(job: Job, place: Place) -> dict[str, float]:
-    step, seconds = job.steps[place[1]], job.limits.seconds
+    step, seconds = job.steps[place.step], job.limits.seconds
     if isinstance(step, Observe):
         return {step.task.name: seconds * step.task.seconds / DEFAULT_SECONDS}
     return {str(place): seconds, _ALL_CELLS: seconds * _ALL_CELLS_FACTOR}

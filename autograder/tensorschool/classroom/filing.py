@@ -1,0 +1,65 @@
+"""Puts a student's new attempt under `submitted/`, and loses nothing of the earlier one."""
+
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from datetime import UTC, datetime
+from pathlib import Path, PurePosixPath
+
+from tensorschool import notebooks
+from tensorschool.errors import Refusal
+from tensorschool.files import replace_folder
+from tensorschool.grading.course import Course
+from tensorschool.grading.handed_in import is_notebook, mentioned
+
+Files = dict[str, bytes]
+
+
+class Filer:
+    def __init__(self, course: Course, chapter: str) -> None:
+        self._course, self._chapter = course, chapter
+        self._exercises = {
+            lesson: notebooks.exercises_in(notebooks.cells_of(notebooks.read(lesson)))
+            for name in dict.fromkeys([chapter, *course.chapters()])  # this one wins a tie
+            for lesson in course.lessons(name)
+        }
+
+    def _recognised(self, files: Files) -> Iterator[Path]:
+        """The solution that each notebook is most like, whatever the notebook is called."""
+        for name in filter(is_notebook, files):
+            with suppress(Refusal):
+                names = mentioned(notebooks.cells_of(notebooks.parse(files[name], name)))
+                lesson = max(self._exercises, key=lambda path: len(self._exercises[path] & names))
+                if self._exercises[lesson] & names:
+                    yield lesson
+
+    def lessons_in(self, files: Files) -> set[Path]:
+        return {path for path in self._recognised(files) if path.parent.name == self._chapter}
+
+    def likeliest_chapter(self, attempts: Iterable[Files]) -> str:
+        votes = Counter({self._chapter: 0})
+        for files in attempts:
+            votes.update({lesson.parent.name for lesson in self._recognised(files)})
+        return max(votes, key=votes.__getitem__)
+
+    def earlier(self, student: str) -> Files:
+        folder = self._course.folder("submitted", self._chapter, student)
+        paths = (path for path in sorted(folder.rglob("*")) if path.is_file())
+        return {path.relative_to(folder).as_posix(): path.read_bytes() for path in paths}
+
+    def still_needed(self, old: Files, new: Files) -> Files:
+        """The lessons that a new attempt lacks, with their modules. People send what changed."""
+        if not old or old == new:
+            return {}
+        sent = self.lessons_in(new)
+        kept = {name for name in old if self.lessons_in({name: old[name]}) - sent}
+        kept |= {name for name in old.keys() - new.keys() if kept and name.endswith(".py")}
+        taken = {*new, *(str(folder) for name in new for folder in PurePosixPath(name).parents)}
+        return {f"earlier/{name}" if name in taken else name: old[name] for name in sorted(kept)}
+
+    def replace(self, student: str, old: Files, new: Files) -> None:
+        """What was there is put aside, not deleted."""
+        if old:
+            aside = self._course.private / "replaced" / self._chapter / student
+            replace_folder(aside / f"{datetime.now(UTC):%Y%m%dT%H%M%S%f}", old)
+        replace_folder(self._course.folder("submitted", self._chapter, student), new)

@@ -1,0 +1,36 @@
+"""The zips that go out through an LMS: a chapter, and the feedback on it."""
+
+import zipfile
+from collections.abc import Iterable
+from pathlib import Path
+
+from tensorschool.errors import Refusal
+from tensorschool.grading import imports
+from tensorschool.grading.course import Course
+
+
+def _write(output: Path, files: Iterable[tuple[str, Path]]) -> None:
+    with zipfile.ZipFile(output, "w", zipfile.ZIP_DEFLATED) as archive:
+        for name, path in files:
+            archive.write(path, name)
+
+
+def chapter_zip(course: Course, chapter: str, output: Path) -> None:
+    course.require(chapter)
+    folder = course.folder("release", chapter)
+    files = sorted(path for path in folder.rglob("*") if path.is_file())
+    if not files:
+        raise Refusal(f"Run `nbgrader generate_assignment {chapter}` first.")
+    _write(output, ((f"{chapter}/{path.relative_to(folder).as_posix()}", path) for path in files))
+
+
+def feedback_zip(course: Course, chapter: str, students: list[str], output: Path) -> None:
+    """Named as the LMS named each student's work, so that it can hand the pages back."""
+    imported, lessons = imports.read(course, chapter), course.lessons(chapter)
+    files = []
+    for student in students:
+        prefix = imported[student].feedback_prefix if student in imported else ""
+        for page in (f"{lesson.stem}.html" for lesson in lessons):
+            name = f"{prefix or f'{student}/'}{page}"
+            files.append((name, course.folder("feedback", chapter, student) / page))
+    _write(output, files)
