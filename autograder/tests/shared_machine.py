@@ -37,8 +37,9 @@ class Machine:
             self.home(user).mkdir(parents=True)
             shutil.chown(self.home(user), uid, uid)
         for name, added in lines.items():
-            existing = "" if name == "shadow" else Path("/etc", name).read_text()
-            (self.place / name).write_text(existing + added)
+            real = [] if name == "shadow" else Path("/etc", name).read_text().splitlines(True)
+            others = (line for line in real if line.partition(":")[0] not in self.uids)
+            (self.place / name).write_text("".join(others) + added)
 
     def _plan_mounts(self):
         binds = ["--dev-bind", "/", "/"]
