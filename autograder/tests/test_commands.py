@@ -16,9 +16,9 @@ from packaging.specifiers import SpecifierSet
 
 from tensorschool.classroom.demo import demo
 from tensorschool.classroom.samples import fill_in
-from tensorschool.grading import isolation
-from tensorschool.grading.launcher import Launcher
 from tensorschool.grading.own_work import check_own
+from tensorschool.grading.running import isolation
+from tensorschool.grading.running.launcher import Launcher
 from tiny_course import CHAPTER, FULL, REPOSITORY, RIGHT, Work, run, scores, write_solutions
 
 

@@ -9,7 +9,7 @@ import psutil
 import pytest
 
 from tensorschool.errors import Refusal
-from tensorschool.grading import isolation
+from tensorschool.grading.running import isolation
 from tiny_course import CHAPTER, FULL, REPOSITORY, Work, configure, grade, notes, result, scores
 
 RUNAWAYS = {
@@ -153,7 +153,7 @@ def test_student_code_reaches_nothing_outside(course, tmp_path, monkeypatch):
         assert "PermissionError" in result(course, student).marks["double"].message, student
     assert (victim.read_text(), victim.stat().st_ctime_ns) == ("intact", before.st_ctime_ns)
     left = [child for child in psutil.Process().children(True) if child.status() != "zombie"]
-    assert not [child for child in left if "tensorschool.grading.warm" in child.cmdline()]
+    assert not [child for child in left if "tensorschool.grading.running.warm" in child.cmdline()]
 
 
 def test_without_isolation_grading_refuses_unless_told(course, monkeypatch):

@@ -16,10 +16,11 @@ from tensorschool.classroom.report import report
 from tensorschool.classroom.samples import fill_in
 from tensorschool.classroom.setup import init
 from tensorschool.errors import Refusal
-from tensorschool.grading import gradesheet, isolation
+from tensorschool.grading import gradesheet
 from tensorschool.grading.course import Course
 from tensorschool.grading.feedback import write_feedback
 from tensorschool.grading.grade import grade
+from tensorschool.grading.running import isolation
 
 # The chances that an answer is right and that it is wrong. The rest stay blank.
 CLASS = {"all-right": (1.0, 0.0), "all-blank": (0.0, 0.0)}

@@ -14,7 +14,7 @@ from tensorschool.authoring.labels import labelled
 from tensorschool.grading import release
 from tensorschool.grading.course import Course
 from tensorschool.grading.keys import LessonKey
-from tensorschool.grading.protocol import Limits
+from tensorschool.grading.running.protocol import Limits
 from tensorschool.grading.submission import Assignment
 
 # Modules that are slow to import, by a word that shows that the lessons lead to them. torch loads

@@ -22,7 +22,7 @@ from traitlets.config import Config
 from traitlets.config.loader import JSONFileConfigLoader, PyFileConfigLoader
 
 from tensorschool.errors import Refusal
-from tensorschool.grading.protocol import Limits
+from tensorschool.grading.running.protocol import Limits
 
 CONFIG = "nbgrader_config.py"
 HOOKS = "nbgrader_config.json"

@@ -15,20 +15,13 @@ from nbgrader.utils import parse_utc
 from tensorschool.authoring.edition import student_edition
 from tensorschool.errors import Refusal
 from tensorschool.files import replace_folder
-from tensorschool.grading import (
-    assignment,
-    autograded,
-    handed_in,
-    isolation,
-    lateness,
-    results,
-    workers,
-)
+from tensorschool.grading import assignment, autograded, handed_in, lateness, results, workers
 from tensorschool.grading.course import Course, Settings
 from tensorschool.grading.entering import enter
 from tensorschool.grading.handed_in import RECEIPTS, HandedIn
-from tensorschool.grading.protocol import Limits
 from tensorschool.grading.results import Results
+from tensorschool.grading.running import isolation
+from tensorschool.grading.running.protocol import Limits
 from tensorschool.grading.scores import Scorer
 from tensorschool.grading.submission import Graded
 

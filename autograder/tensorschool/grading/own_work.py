@@ -8,9 +8,9 @@ from tensorschool.checking import records
 from tensorschool.checking.judge import judge
 from tensorschool.checking.model import Verdict
 from tensorschool.errors import Refusal
-from tensorschool.grading.launcher import Launcher
-from tensorschool.grading.protocol import Limits, Observe, Run
-from tensorschool.grading.supervisor import Step, supervise
+from tensorschool.grading.running.launcher import Launcher
+from tensorschool.grading.running.protocol import Limits, Observe, Run
+from tensorschool.grading.running.supervisor import Step, supervise
 from tensorschool.notebooks import Cell
 from tensorschool.sources import analyse
 

@@ -12,15 +12,16 @@ from tensorschool.checking.exceptions import STOPPED
 from tensorschool.checking.judge import judge
 from tensorschool.checking.model import Attempt, Check, Round, Verdict
 from tensorschool.checking.values import Data
-from tensorschool.grading import handed_in, isolation
+from tensorschool.grading import handed_in
 from tensorschool.grading.autograded import autograded_notebook
 from tensorschool.grading.handed_in import HandedIn
 from tensorschool.grading.keys import LessonKey
-from tensorschool.grading.launcher import Launcher
-from tensorschool.grading.protocol import Limits, Observe, Run
 from tensorschool.grading.repair import Repaired
 from tensorschool.grading.results import LessonResult, Mark, Note
-from tensorschool.grading.supervisor import Step, supervise
+from tensorschool.grading.running import isolation
+from tensorschool.grading.running.launcher import Launcher
+from tensorschool.grading.running.protocol import Limits, Observe, Run
+from tensorschool.grading.running.supervisor import Step, supervise
 from tensorschool.notebooks import Cell
 
 VISIBLE_ONLY = "Right on the visible cases, but not on fresh ones of the same kinds."

@@ -14,7 +14,7 @@ import loky
 
 from tensorschool.errors import Refusal
 from tensorschool.grading.handed_in import HandedIn
-from tensorschool.grading.launcher import COMPUTING
+from tensorschool.grading.running.launcher import COMPUTING
 from tensorschool.grading.submission import Graded, grade_submission, warm_up
 
 _GPU_MB_PER_WORKER = 2048

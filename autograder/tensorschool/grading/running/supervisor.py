@@ -18,10 +18,10 @@ from tensorschool import sources
 from tensorschool.checking.exceptions import STOPPED
 from tensorschool.checking.model import DEFAULT_SECONDS, Attempt, Failure
 from tensorschool.checking.records import digest
-from tensorschool.grading import protocol
-from tensorschool.grading.launcher import Child, GraderFault, Launcher
-from tensorschool.grading.meter import PROCESS, Excess, Meter
-from tensorschool.grading.protocol import Job, Limits, Message, Observe, Place, Run
+from tensorschool.grading.running import protocol
+from tensorschool.grading.running.launcher import Child, GraderFault, Launcher
+from tensorschool.grading.running.meter import PROCESS, Excess, Meter
+from tensorschool.grading.running.protocol import Job, Limits, Message, Observe, Place, Run
 
 _TICK = 0.05
 _SECONDS_TO_START = 300

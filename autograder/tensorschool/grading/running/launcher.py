@@ -76,7 +76,7 @@ class Launcher:
         environment |= {"PYTHONUSERBASE": site.getuserbase(), "USER": "student", **_ENVIRONMENT}
         with (self.home / "log").open("wb") as log:
             return subprocess.Popen(
-                [sys.executable, "-m", "tensorschool.grading.warm", *arguments],
+                [sys.executable, "-m", "tensorschool.grading.running.warm", *arguments],
                 stdin=stdin,
                 stdout=stdout,
                 stderr=log,

@@ -11,7 +11,7 @@ import socket
 import sys
 from importlib import import_module
 
-from tensorschool.grading import runner
+from tensorschool.grading.running import runner
 
 
 def main(arguments: list[str]) -> None:

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import psutil
 
-from tensorschool.grading.protocol import Limits
+from tensorschool.grading.running.protocol import Limits
 
 _PATIENCE = 30  # the wall-clock backstop, as a multiple of the time limit
 _BLOCK = 4096  # the least that a file costs

@@ -18,8 +18,8 @@ from tensorschool.checking.learner_code import failure_of
 from tensorschool.checking.model import Attempt, Case, Failure, Rules, Task
 from tensorschool.checking.observe import observe, observe_in
 from tensorschool.checking.values import Array, Data
-from tensorschool.grading import isolation, protocol
-from tensorschool.grading.protocol import (
+from tensorschool.grading.running import isolation, protocol
+from tensorschool.grading.running.protocol import (
     FIRST_RUN,
     RETRIED_CHECKS,
     RETRIED_STATEMENTS,

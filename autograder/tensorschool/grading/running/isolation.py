@@ -69,7 +69,7 @@ def obstacle() -> str:
 @cache
 def readable() -> list[Path]:
     """Python, its packages and the system's libraries. Of a checkout, only the package itself."""
-    paths: list[str | Path] = [Path(__file__).parents[1], sysconfig.get_path("stdlib")]
+    paths: list[str | Path] = [Path(__file__).parents[2], sysconfig.get_path("stdlib")]
     paths += [entry for entry in sys.path if entry and any(Path(entry).glob("*.dist-info"))]
     paths += [Path(sys.prefix, "lib"), Path(sys.base_prefix, "lib")]
     paths += ["/lib", "/lib64", "/usr/lib", "/usr/lib64", "/usr/local/lib", "/usr/share/fonts"]
