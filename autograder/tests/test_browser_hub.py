@@ -177,6 +177,8 @@ def test_a_term(hub):
         expect(feedback).to_contain_text("2.5 / 6")
         expect(feedback).to_contain_text("Nearly.")
         screenshot(ada, "hub-feedback")
+        feedback.get_by_role("link", name="Written question").click()
+        expect(feedback.locator("#written_1:target")).to_be_in_viewport()
 
 
 def test_grading_as_an_ordinary_user():
