@@ -2,6 +2,7 @@
 
 import json
 import os
+import shutil
 import signal
 import subprocess
 import time
@@ -131,6 +132,8 @@ def test_no_copy_of_a_solution_is_released(course):
     source = course / "source" / CHAPTER
     run(source, "jupytext", "--set-formats", "ipynb,py:percent", "first.ipynb")
     (source / "second.ipynb.bak").write_bytes((source / "second.ipynb").read_bytes())
+    for kind in ("zip", "gztar"):
+        shutil.move(shutil.make_archive(course / "backup", kind, source), source)
     (source / "data.csv").write_text("1,2")
     said = run(course, "nbgrader", "generate_assignment", CHAPTER, "--force")
     assert "first.py holds answers" in said

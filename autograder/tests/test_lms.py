@@ -97,6 +97,8 @@ def test_the_canvas_route(course, lessons):
     older = bring_in(course, {"núñezana_11_900_first.ipynb": blank})
     assert older.filed == [] and "which is later" in older.notes[0]
     set_deadline(Course.open(course), CHAPTER, "none")
+    bring_in(course, files, sheets.read(course / "sheet.csv"))
+    grade(course)
     assert scores(course) == {"ana": FULL, "ana2": FULL}
 
 
@@ -114,6 +116,41 @@ def test_a_new_attempt_loses_no_lesson(course, lessons):
     assert scores(course) == {"11": 1}
 
 
+def test_a_new_attempt_loses_no_module_and_uses_no_stale_one(course, lessons):
+    first, second, _ = lessons
+    first = first.replace(b"x + x", b"x * __import__('helper').TWO")
+    both = json.dumps({"cells": json.loads(first)["cells"] + json.loads(second)["cells"]})
+    start = {"1_all.ipynb": both, "2_helper.py": "TWO = 2"}
+    stale = start | {"2_helper.py": "TWO = 3"}
+    attempts = {
+        "11": (start, {"3_first.ipynb": first}),
+        "12": (stale, {"3_helper-1.py": "TWO = 2", "4_first-1.ipynb": first}),
+        "13": (stale, {"3_fix.zip": zipped({"helper.py": "TWO = 2", "first.ipynb": first})}),
+    }
+    for turn in (0, 1):
+        sent = {
+            f"a_{s}_{n}": data for s, pair in attempts.items() for n, data in pair[turn].items()
+        }
+        assert bring_in(course, sent).filed == list(attempts)
+    grade(course)
+    assert scores(course) == dict.fromkeys(attempts, FULL)
+
+
+def test_lessons_sent_one_by_one_under_one_name_are_all_kept(course):
+    init(course, REPOSITORY / "solutions" / "02-dimensions")
+    sent = [path.read_bytes() for path in sorted(course.glob("release/02-dimensions/*.ipynb"))]
+    for content in sent:
+        (course / "d.zip").write_bytes(zipped({"ada/Untitled.ipynb": content}))
+        import_download(Course.open(course), "02-dimensions", course / "d.zip", None)
+    assert sorted(p.read_bytes() for p in course.glob("submitted/**/*.ipynb")) == sorted(sent)
+
+
+def test_an_earlier_zip_of_folders_undoes_nothing(course, lessons):
+    for day, content, filed in ((2, lessons[0], ["bo"]), (1, lessons[2], [])):
+        files = {"bo/first.ipynb": content, "bo/timestamp.txt": f"2027-03-0{day} 12:00"}
+        assert bring_in(course, files).filed == filed
+
+
 def test_another_chapters_download_or_worksheet_is_refused(course, tmp_path, lessons):
     init(course, REPOSITORY / "solutions" / "00-start")
     (other,) = (path.read_bytes() for path in course.glob("release/00-start/*.ipynb"))
@@ -121,6 +158,8 @@ def test_another_chapters_download_or_worksheet_is_refused(course, tmp_path, les
     with pytest.raises(Refusal, match="holds work on 00-start"):
         bring_in(course, files)
     assert not (course / "submitted").exists()
+    files = {"a_11_1_x.ipynb": other, "b_12_2_x.ipynb": other, "b_12_3_y.ipynb": lessons[0]}
+    assert bring_in(course, files).filed == ["11", "12"]
     files = {"王 伟_501_assignsubmission_file/first.ipynb": lessons[0]}
     bring_in(course, files, sheet(tmp_path, MOODLE))
     grade(course)
@@ -163,6 +202,7 @@ def test_grades_from_before_a_check_changed_are_not_handed_on(course, tmp_path):
     "names",
     [
         ["ada/notebooks/first.ipynb"],
+        [f"cy/{CHAPTER}/first.ipynb", "cy/data/x.csv"],
         ["bo/first.ipynb", "bo/utils/h.py", "bo/__pycache__/h.pyc"],
     ],
 )

@@ -319,7 +319,15 @@ def test_a_written_answer_is_found_near_its_question(course):
         "comment": [code("# Because.")],
         "quoted": [code('"""Because it swaps."""')],
         "printed": [code("print('Because it swaps.')")],
-        "none": [code("x = 1"), code("def helper():\n    'Says what it does.'")],
+        "asked": [code("It swaps them, so why copy it?")],
+        "unspaced": [code("因为视图共享内存")],
+        "assigned": [code("answer = '因为视图共享内存'\nprint(answer)")],
+        "none": [
+            code("two, label = 2, 'my factor'"),
+            code("torch.t?"),
+            code("x = two"),
+            code("def helper():\n    'Says what it does.'"),
+        ],
     }
     for student, cells in added.items():
         work = Work(course, student)

@@ -4,13 +4,12 @@ from contextlib import suppress
 from datetime import UTC, date, datetime, time, timedelta
 from typing import Any
 
-from msgspec.structs import replace
 from nbgrader import api
 from sqlalchemy import update
 
 from tensorschool.classroom.people import Roster
 from tensorschool.errors import Refusal
-from tensorschool.grading import imports, lateness
+from tensorschool.grading import lateness
 from tensorschool.grading.course import Course
 from tensorschool.grading.scores import STUDENTS, SUBMISSIONS, row_id
 
@@ -23,7 +22,9 @@ def set_deadline(course: Course, chapter: str, when: str, student: str = "") -> 
         assignment = gradebook.find_assignment(chapter)
         if not student:
             if due is None:
-                _lift_lateness(course, assignment)
+                lateness.waiver(course, chapter).touch()
+                for submission in assignment.submissions:
+                    submission.extension = None  # nbgrader cannot add one to no deadline
             assignment.duedate = due
         elif assignment.duedate is None:
             raise Refusal(f"{chapter} has no deadline to extend. Set one for the class first.")
@@ -41,13 +42,6 @@ def set_deadline(course: Course, chapter: str, when: str, student: str = "") -> 
     percent = course.settings.late_percent_per_day
     policy = f"Each day late costs {percent:g}%." if percent else "Lateness is listed, and is free."
     return f"{chapter} is due{f' for {student}' * bool(student)} on {shown(course, due)}. {policy}"
-
-
-def _lift_lateness(course: Course, assignment: Any) -> None:
-    for submission in assignment.submissions:
-        submission.extension = None  # nbgrader cannot add an extension to no deadline
-    said = imports.read(course, assignment.name)
-    imports.save(course, assignment.name, {s: replace(one, late=False) for s, one in said.items()})
 
 
 def _extend(

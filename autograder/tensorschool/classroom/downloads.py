@@ -62,10 +62,11 @@ def _canvas(paths: Collection[PurePosixPath], lessons: list[str]) -> Download:
     # Later uploads have higher numbers, and get -1, -2 and so on after a name used before.
     for path, match in sorted(matches.items(), key=lambda item: int(item[1]["file"])):
         bundle = download.bundles[match["user"]]
-        first_name = re.sub(r"-\d+(?=\.ipynb$)", "", match["rest"])
-        name = first_name if first_name in lessons else match["rest"]
-        if name in bundle.files and name not in lessons:  # only grading can tell which is which
-            name = f"{match['file']}/{name}"
+        name = re.sub(r"-\d+(?=\.(ipynb|py)$)", "", match["rest"])
+        if name not in lessons and not name.endswith(".py"):  # only grading can tell which is which
+            name = match["rest"]
+            if name in bundle.files:
+                name = f"{match['file']}/{name}"
         bundle.files[name] = path
         bundle.late, bundle.attempt = bool(match["late"]), int(match["file"])
         bundle.feedback_prefix = path.name[: match.start("rest")]
@@ -79,7 +80,7 @@ def _folders(paths: Collection[PurePosixPath], chapter: str, ids: set[str]) -> D
     """
     top, *others = {path.parts[0].casefold() for path in paths} or {""}
     inner = {path.parts[1].casefold() for path in paths if len(path.parts) > 2} - {chapter}
-    has_notebook = any(len(path.parts) == 2 and path.suffix == ".ipynb" for path in paths)
+    has_notebook = any(p.suffix == ".ipynb" and p.parts[1:-1] in ((), (chapter,)) for p in paths)
     is_student = top in ids or (has_notebook and not inner & ids and len(inner) < 2)
     depth = int(not others and bool(inner) and not is_student)
     download = Download("folders", defaultdict(Bundle), [])

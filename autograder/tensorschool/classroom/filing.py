@@ -20,18 +20,21 @@ class Filer:
         self._course, self._chapter = course, chapter
         self._exercises = {
             lesson: notebooks.exercises_in(notebooks.cells_of(notebooks.read(lesson)))
-            for name in dict.fromkeys([chapter, *course.chapters()])  # this one wins a tie
+            for name in course.chapters()
             for lesson in course.lessons(name)
         }
 
     def _recognised(self, files: Files) -> Iterator[Path]:
-        """The solution that each notebook is most like, whatever the notebook is called."""
+        """The solution that each notebook is most like, and any other that it has half of."""
         for name in filter(is_notebook, files):
             with suppress(Refusal):
                 names = mentioned(notebooks.cells_of(notebooks.parse(files[name], name)))
-                lesson = max(self._exercises, key=lambda path: len(self._exercises[path] & names))
-                if self._exercises[lesson] & names:
-                    yield lesson
+                shared = {path: len(own & names) for path, own in self._exercises.items()}
+                for path, count in shared.items():
+                    if count and (
+                        count == max(shared.values()) or 2 * count >= len(self._exercises[path])
+                    ):
+                        yield path
 
     def lessons_in(self, files: Files) -> set[Path]:
         return {path for path in self._recognised(files) if path.parent.name == self._chapter}
@@ -39,7 +42,8 @@ class Filer:
     def likeliest_chapter(self, attempts: Iterable[Files]) -> str:
         votes = Counter({self._chapter: 0})
         for files in attempts:
-            votes.update({lesson.parent.name for lesson in self._recognised(files)})
+            chapters = {lesson.parent.name for lesson in self._recognised(files)}
+            votes.update(chapters & {self._chapter} or chapters)
         return max(votes, key=votes.__getitem__)
 
     def earlier(self, student: str) -> Files:
@@ -48,14 +52,21 @@ class Filer:
         return {path.relative_to(folder).as_posix(): path.read_bytes() for path in paths}
 
     def still_needed(self, old: Files, new: Files) -> Files:
-        """The lessons that a new attempt lacks, with their modules. People send what changed."""
+        """The lessons and modules that a new attempt lacks. People send only what has changed."""
         if not old or old == new:
             return {}
-        sent = self.lessons_in(new)
-        kept = {name for name in old if self.lessons_in({name: old[name]}) - sent}
-        kept |= {name for name in old.keys() - new.keys() if kept and name.endswith(".py")}
+        sent, names = self.lessons_in(new), {PurePosixPath(name).name for name in new}
         taken = {*new, *(str(folder) for name in new for folder in PurePosixPath(name).parents)}
-        return {f"earlier/{name}" if name in taken else name: old[name] for name in sorted(kept)}
+        kept: Files = {}
+        for name, content in old.items():
+            is_module = name.endswith(".py") and PurePosixPath(name).name not in names
+            if is_module or self.lessons_in({name: content}) - sent:
+                free = name
+                while free in taken or (free != name and free in old):
+                    free = f"earlier/{free}"
+                kept[free] = content
+                taken.add(free)
+        return kept
 
     def replace(self, student: str, old: Files, new: Files) -> None:
         """What was there is put aside, not deleted."""

@@ -21,6 +21,7 @@ from tensorschool.errors import Refusal
 from tensorschool.grading import imports
 from tensorschool.grading.course import Course
 from tensorschool.grading.imports import Import
+from tensorschool.grading.lateness import time_in
 
 _SAMPLE = 20  # students
 
@@ -69,8 +70,10 @@ def import_download(course: Course, chapter: str, path: Path, sheet: Sheet | Non
                 )
                 if time := times.get(student):
                     files["timestamp.txt"] = f"{time:%Y-%m-%d %H:%M:%S.%f} UTC".encode()
-                    said = replace(said, attempt=int(time.timestamp()))
-                is_older = 0 < said.attempt < known.get(student, Import()).attempt
+                with suppress(ValueError, OverflowError):  # grading reports an unreadable time
+                    if time := time_in(files):
+                        said = replace(said, attempt=int(time.replace(tzinfo=UTC).timestamp()))
+                is_older = student in known and said.precedes(known[student])
                 if _file(filer, student, files, is_older, outcome):
                     known[student] = said
                     outcome.late += [student] if late else []

@@ -41,8 +41,9 @@ def checks_digest(sources: list[Path]) -> str:
     parts = []
     for source in sources:
         cells = labelled(notebooks.read(source), source.name)["cells"]
-        points = [float(cell["metadata"].get("nbgrader", {}).get("points", 0)) for cell in cells]
-        parts.append((source.name, notebooks.stamp(source), list(filter(None, points))))
+        labels = (cell["metadata"].get("nbgrader", {}) for cell in cells)
+        points = [(one["grade_id"], float(one["points"])) for one in labels if "points" in one]
+        parts.append((source.name, notebooks.stamp(source), points))
     return sha256(repr(parts).encode()).hexdigest()
 
 

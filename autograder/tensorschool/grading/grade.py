@@ -6,11 +6,9 @@ from collections.abc import Callable, Iterator
 from concurrent.futures import FIRST_COMPLETED, Future, wait
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field
-from datetime import datetime
 from pathlib import Path
 
 import msgspec
-from nbgrader.utils import parse_utc
 
 from tensorschool.authoring.edition import student_edition
 from tensorschool.errors import Refusal
@@ -162,7 +160,7 @@ def _save(
     files = {f"{lesson}.ipynb": content for lesson, content in graded.notebooks.items()}
     files |= {name: work.files[name] for name in RECEIPTS if name in work.files}
     try:
-        time = _time_in(files.get("timestamp.txt", b""))
+        time = lateness.time_in(files)
     except (ValueError, OverflowError):
         time, files["timestamp.txt"] = None, b""
         for result in graded.lessons.values():
@@ -174,8 +172,3 @@ def _save(
     }
     scorer.record(student, time, graded.lessons, old.lessons if old else {}, revised)
     replace_folder(folder, files | {results.FILE: msgspec.json.encode(stored)})
-
-
-def _time_in(receipt: bytes) -> datetime | None:
-    text = receipt.decode("utf-8-sig").strip()
-    return parse_utc(text) if text else None

@@ -11,6 +11,11 @@ class Import(msgspec.Struct, frozen=True):
     participant: str = ""  # Moodle's number for the student in this assignment
     feedback_prefix: str = ""  # begins the name of a file that the LMS should give back
 
+    def precedes(self, other: "Import") -> bool:
+        """An LMS's attempts and a plain folder's are not counted alike."""
+        comparable = bool(self.feedback_prefix) == bool(other.feedback_prefix)
+        return comparable and 0 < self.attempt < other.attempt
+
 
 def read(course: Course, chapter: str) -> dict[str, Import]:
     path = course.private / f"{chapter}.imports.json"

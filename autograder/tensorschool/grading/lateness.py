@@ -1,9 +1,11 @@
 """Turns deadlines and extensions into the late penalties that the gradebook stores."""
 
-from datetime import timedelta
+from datetime import datetime, timedelta
 from math import ceil
+from pathlib import Path
 
 from nbgrader import api
+from nbgrader.utils import parse_utc
 from sqlalchemy import select
 
 from tensorschool.grading import gradesheet, imports
@@ -12,9 +14,22 @@ from tensorschool.grading.gradesheet import Gradesheet
 from tensorschool.grading.scores import NOTEBOOKS, SUBMISSIONS, write_rows
 
 
+def time_in(files: dict[str, bytes]) -> datetime | None:
+    """When the work was handed in, in UTC, if its receipt says."""
+    text = files.get("timestamp.txt", b"").decode("utf-8-sig").strip()
+    return parse_utc(text) if text else None
+
+
+def waiver(course: Course, chapter: str) -> Path:
+    """Exists once a deadline has been lifted. Then an LMS's word alone makes nobody late."""
+    return course.private / f"{chapter}.lifted"
+
+
 def days_late(course: Course, gradebook: api.Gradebook, chapter: str) -> dict[str, int]:
     """Every day that has begun counts. Late by an unknown time counts as one."""
     assignment, imported = gradebook.find_assignment(chapter), imports.read(course, chapter)
+    if assignment.duedate is None and waiver(course, chapter).exists():
+        return {}
     days = {}
     for row in gradebook.db.execute(select(SUBMISSIONS).filter_by(assignment_id=assignment.id)):
         if row.timestamp and assignment.duedate:

@@ -5,6 +5,7 @@ import re
 import shutil
 from contextlib import suppress
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 from tensorschool import notebooks
 from tensorschool.authoring.edition import Editions, student_edition, to_bytes
@@ -33,8 +34,7 @@ def release(course: Course, chapter: str) -> list[Path]:
     held_back = []
 
     def copy(source: str, target: str) -> None:
-        # A lesson's Jupytext pair, backup or HTML export.
-        if _ANSWERS.search(Path(source).read_bytes()):
+        if _holds_answers(Path(source)):
             held_back.append(Path(source))
         else:
             shutil.copy2(source, target)
@@ -53,6 +53,15 @@ def release(course: Course, chapter: str) -> list[Path]:
         for name, content in files.items():
             (target / name).write_bytes(content)
     return held_back
+
+
+def _holds_answers(path: Path) -> bool:
+    """As a lesson's Jupytext pair, HTML export or backup does, also inside an archive."""
+    with TemporaryDirectory() as unpacked:
+        with suppress(shutil.ReadError):
+            shutil.unpack_archive(path, unpacked)
+        files = [path, *filter(Path.is_file, Path(unpacked).rglob("*"))]
+        return any(_ANSWERS.search(file.read_bytes()) for file in files)
 
 
 def released_cells(course: Course, chapter: str) -> frozenset[str]:

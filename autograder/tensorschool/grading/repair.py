@@ -10,7 +10,9 @@ from tensorschool.notebooks import NAVIGATION, Cell
 from tensorschool.sources import analyse
 
 _MOST_JOINS = 40
-_QUOTED_WORDS = re.compile(r"""["'][^"']*\w \w""")
+_QUESTION = re.compile(
+    r"^\w+( [^ \n]+){2,}\?$", re.MULTILINE
+)  # IPython takes it for a call for help
 
 
 @dataclass
@@ -125,20 +127,26 @@ def _written_answer(slot: Cell, master: list[Cell], cells: list[Cell]) -> list[i
     question = master[master.index(slot) - 1]
     found = [index for index, cell in enumerate(cells) if cell.id == slot.id]
     asked = [index for index, cell in enumerate(cells) if cell.id == question.id]
+    codes = (analyse(cell.source) for cell in cells if cell.kind == "code")
+    needed = frozenset().union(*(code.reads - code.defines for code in codes))
     for start in asked[-1:] + found[-1:]:
         for index in takewhile(lambda index: not cells[index].id, range(start + 1, len(cells))):
-            found += [index] if _is_prose(cells[index]) else []
+            found += [index] if _is_prose(cells[index], needed) else []
     texts = [i for i in sorted(set(found)) if cells[i].source.strip() != slot.source.strip()]
     return texts or [index for index in asked if cells[index].source != question.source]
 
 
-def _is_prose(cell: Cell) -> bool:
-    """Also in a code cell: bare, as comments, or as a sentence in quotes."""
+def _is_prose(cell: Cell, needed: frozenset[str]) -> bool:
+    """Also in a code cell: bare, as comments, or in quotes, unless other code needs the cell."""
     code = analyse(cell.source)
     if cell.kind != "code" or not code.valid or code.meaning == analyse("").meaning:
         return True
-    inert = code.reads <= {"print"} and not code.functions and not code.imports
-    return inert and _QUOTED_WORDS.search(cell.source) is not None
+    if "get_ipython" in code.reads:
+        return not code.defines and _QUESTION.search(cell.source) is not None
+    # A sentence in a script without spaces is a valid name.
+    has_text = not cell.source.isascii() or not {'"', "'"}.isdisjoint(cell.source)
+    uses = {name for name in code.reads - code.defines if name.isascii()} - {"print"}
+    return has_text and not (uses or code.functions or code.imports or code.defines & needed)
 
 
 def _own_cells(
