@@ -1,9 +1,9 @@
 """Puts a student's new attempt under `submitted/`, and loses nothing of the earlier one."""
 
 from collections import Counter
-from collections.abc import Iterable, Iterator
-from contextlib import suppress
+from collections.abc import Iterable
 from datetime import UTC, datetime
+from functools import lru_cache
 from pathlib import Path, PurePosixPath
 
 from tensorschool import notebooks
@@ -23,18 +23,22 @@ class Filer:
             for name in course.chapters()
             for lesson in course.lessons(name)
         }
+        self._lessons_of = lru_cache(maxsize=32)(self._recognise)
 
-    def _recognised(self, files: Files) -> Iterator[Path]:
-        """The solution that each notebook is most like, and any other that it has half of."""
-        for name in filter(is_notebook, files):
-            with suppress(Refusal):
-                names = mentioned(notebooks.cells_of(notebooks.parse(files[name], name)))
-                shared = {path: len(own & names) for path, own in self._exercises.items()}
-                for path, count in shared.items():
-                    if count and (
-                        count == max(shared.values()) or 2 * count >= len(self._exercises[path])
-                    ):
-                        yield path
+    def _recognise(self, notebook: bytes) -> set[Path]:
+        """The solution that it is most like, and any other that it has half of."""
+        try:
+            names = mentioned(notebooks.cells_of(notebooks.parse(notebook, "")))
+        except Refusal:
+            return set()
+        shared = {path: len(own & names) for path, own in self._exercises.items() if own & names}
+        most = max(shared.values(), default=0)
+        return {p for p, count in shared.items() if count >= min(most, len(self._exercises[p]) / 2)}
+
+    def _recognised(self, files: Files) -> set[Path]:
+        return {
+            path for name in filter(is_notebook, files) for path in self._lessons_of(files[name])
+        }
 
     def lessons_in(self, files: Files) -> set[Path]:
         return {path for path in self._recognised(files) if path.parent.name == self._chapter}

@@ -93,9 +93,8 @@ def grade(
             checks = assignment.checks_digest(sources)
             for name, work, graded in _share_out(course, chapter, todo, pool, summary):
                 stored = Results(1, work.digest, version, graded.lessons, checks)
-                _save(
-                    course.folder("autograded", chapter, name), scorer, name, work, graded, stored
-                )
+                folder = course.folder("autograded", chapter, name)
+                _save(folder, scorer, name, work, graded, stored)
                 summary.add(name, graded)
                 advance(len(summary.graded) + len(summary.faults), len(todo))
         lateness.settle(course, gradebook, chapter)
