@@ -65,15 +65,16 @@ def fingerprint(answer: object) -> frozenset[object]:
 
 def is_starter(answer: object, starter: str) -> bool:
     """Whether a function, or every method of a class, is still as the starter had it."""
-    meanings = fingerprint(answer)
-    return bool(meanings) and meanings <= _meanings_in(starter)
+    codes = [function.__code__ for function in functions_of(answer)]
+    return bool(codes) and {(c.co_name, _meaning(c)) for c in codes} <= _meanings_in(starter)
 
 
 @cache
 def _meanings_in(source: str) -> set[object]:
     # One statement at a time, as a kernel compiles them: the bytecode depends on it.
     modules = [ast.Module([statement], []) for statement in ast.parse(source).body]
-    return {_meaning(code) for m in modules for code in _nested(compile(m, "<starter>", "exec"))}
+    codes = (code for module in modules for code in _nested(compile(module, "<starter>", "exec")))
+    return {(code.co_name, _meaning(code)) for code in codes}
 
 
 def _nested(code: CodeType) -> Iterator[CodeType]:
