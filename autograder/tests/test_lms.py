@@ -3,11 +3,12 @@
 import io
 import json
 import zipfile
+from pathlib import PurePosixPath
 
 import pytest
 from nbgrader.api import Gradebook
 
-from tensorschool.classroom import archives, sheets
+from tensorschool.classroom import archives, downloads, sheets
 from tensorschool.classroom.deadlines import set_deadline
 from tensorschool.classroom.exporting import export
 from tensorschool.classroom.importing import import_download
@@ -210,6 +211,11 @@ def test_a_zip_of_one_students_folder(course, names):
     with Course.open(course).gradebook() as gradebook:
         gradebook.add_student("ada")
     assert bring_in(course, dict.fromkeys(names, b"work")).filed == [names[0].split("/")[0]]
+
+
+def test_a_chapter_with_capitals_is_not_taken_for_a_student():
+    download = downloads.sort_out([PurePosixPath("ada/HW1/work/first.ipynb")], "HW1", [], set())
+    assert list(download.bundles) == ["ada"]
 
 
 @pytest.mark.parametrize("joint", ["/", "_/", "_"])

@@ -79,7 +79,8 @@ def _folders(paths: Collection[PurePosixPath], chapter: str, ids: set[str]) -> D
     It is a student's own if it has one of the known `ids`, or a notebook and nobody else's folder.
     """
     top, *others = {path.parts[0].casefold() for path in paths} or {""}
-    inner = {path.parts[1].casefold() for path in paths if len(path.parts) > 2} - {chapter}
+    inner = {path.parts[1].casefold() for path in paths if len(path.parts) > 2}
+    inner.discard(chapter.casefold())
     has_notebook = any(p.suffix == ".ipynb" and p.parts[1:-1] in ((), (chapter,)) for p in paths)
     is_student = top in ids or (has_notebook and not inner & ids and len(inner) < 2)
     depth = int(not others and bool(inner) and not is_student)
