@@ -73,10 +73,8 @@ def _declaration(exercise: Exercise, check: Check) -> Iterator[str]:
         return
     if len(exercise.mistakes) < FEWEST_MISTAKES:
         yield f"It needs at least {FEWEST_MISTAKES} known mistakes."
-    if (
-        len({*map(fingerprint, [exercise.reference, *exercise.others_right])})
-        <= FEWEST_OTHERS_RIGHT
-    ):
+    ways = {fingerprint(answer) for answer in [exercise.reference, *exercise.others_right]}
+    if len(ways) <= FEWEST_OTHERS_RIGHT:
         yield f"It needs at least {FEWEST_OTHERS_RIGHT} other right answers, written differently."
     caught = {breach.rule for mistake in check.mistakes for breach in mistake.attempt.breaches}
     if rules.no_loops and "loop" not in caught:

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import partial
 from math import prod
 from typing import Any, Literal, TypeVar
 
@@ -11,7 +12,7 @@ from msgspec.structs import replace
 
 from tensorschool.checking.capture import capture
 from tensorschool.checking.model import Case
-from tensorschool.checking.values import DEVICE, Array, Fields, Items, Other, Value
+from tensorschool.checking.values import DEVICE, Array, Other, Value, mapped
 from tensorschool.errors import Refusal
 
 Choice = TypeVar("Choice")
@@ -88,7 +89,7 @@ def case(
 ) -> Drafted:
     """The answer's arguments, in order. `edge` completes "It goes wrong with ..."."""
     plain = {
-        name: _as_input(capture(value), name, name not in keep_on_cpu)
+        name: mapped(capture(value), partial(_as_input, name=name, moves=name not in keep_on_cpu))
         for name, value in arguments.items()
     }
     labels = capture(held_out)
@@ -98,10 +99,6 @@ def case(
 def _as_input(value: Value, name: str, moves: bool) -> Value:
     if isinstance(value, Array):
         return replace(value, on_device=moves and not value.numpy)
-    if isinstance(value, Items):
-        return replace(value, items=tuple(_as_input(item, name, moves) for item in value.items))
-    if isinstance(value, Fields):
-        return Fields({key: _as_input(part, name, moves) for key, part in value.fields.items()})
     if isinstance(value, Other) and not value.text.startswith(("torch.", "the ")):
         raise Refusal(f"`{name}` holds {value.text}, but a case is plain data. Use a driver.")
     return value

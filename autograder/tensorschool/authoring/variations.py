@@ -6,7 +6,7 @@ from math import prod
 from msgspec.structs import replace
 
 from tensorschool.checking.model import Case
-from tensorschool.checking.values import Array, Fields, Items, Value
+from tensorschool.checking.values import Array, Value, mapped
 
 
 def _transposed(array: Array) -> Array:
@@ -39,17 +39,13 @@ _VARIATIONS = (
 )
 
 
-def _mapped(value: Value, change: Callable[[Array], Array]) -> Value:
-    if isinstance(value, Items):
-        return replace(value, items=tuple(_mapped(item, change) for item in value.items))
-    if isinstance(value, Fields):
-        return Fields({key: _mapped(part, change) for key, part in value.fields.items()})
-    return change(value) if isinstance(value, Array) else value
+def _varied(value: Value, change: Callable[[Array], Array]) -> Value:
+    return mapped(value, lambda part: change(part) if isinstance(part, Array) else part)
 
 
 def variations(case: Case, kinds: tuple[str, ...]) -> Iterator[Case]:
     for kind, edge, change in _VARIATIONS:
         if kind in kinds:
-            arguments = {name: _mapped(value, change) for name, value in case.arguments.items()}
+            arguments = {name: _varied(value, change) for name, value in case.arguments.items()}
             if arguments != case.arguments:
                 yield replace(case, arguments=arguments, edge=edge)

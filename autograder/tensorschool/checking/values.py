@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from math import prod
 from typing import Any, TypeAlias
 
@@ -102,6 +102,15 @@ def arrays(value: Value) -> Iterator[Array]:
     elif isinstance(value, Items | Fields):
         for part in value.items if isinstance(value, Items) else value.fields.values():
             yield from arrays(part)
+
+
+def mapped(value: Value, change: Callable[[Value], Value]) -> Value:
+    """With `change` applied to everything in it that is not a tuple, list or dict."""
+    if isinstance(value, Items):
+        return Items(tuple(mapped(item, change) for item in value.items), value.is_list)
+    if isinstance(value, Fields):
+        return Fields({key: mapped(part, change) for key, part in value.fields.items()})
+    return change(value)
 
 
 def size(value: Value) -> int:

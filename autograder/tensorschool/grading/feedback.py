@@ -39,10 +39,8 @@ def write_feedback(
     advance: Callable[[int, int], None] = lambda done, total: None,
 ) -> list[str]:
     sources = course.lessons(chapter)
-    titles, checks = (
-        {path.stem: notebooks.title_of(path) for path in sources},
-        checks_digest(sources),
-    )
+    titles = {path.stem: notebooks.title_of(path) for path in sources}
+    checks = checks_digest(sources)
     students = course.chosen_students("autograded", chapter, student)
     with course.gradebook() as gradebook:
         grades = lateness.settle(course, gradebook, chapter)

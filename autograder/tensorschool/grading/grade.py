@@ -94,7 +94,7 @@ def grade(
             for name, work, graded in _share_out(course, chapter, todo, pool, summary):
                 stored = Results(1, work.digest, version, graded.lessons, checks)
                 folder = course.folder("autograded", chapter, name)
-                _save(folder, scorer, name, work, graded, stored)
+                _save(folder, scorer, name, work, graded.notebooks, stored)
                 summary.add(name, graded)
                 advance(len(summary.graded) + len(summary.faults), len(todo))
         lateness.settle(course, gradebook, chapter)
@@ -152,22 +152,27 @@ def _share_out(
 
 
 def _save(
-    folder: Path, scorer: Scorer, student: str, work: HandedIn, graded: Graded, stored: Results
+    folder: Path,
+    scorer: Scorer,
+    student: str,
+    work: HandedIn,
+    notebooks: dict[str, bytes],
+    stored: Results,
 ) -> None:
     """The folder is written last: after a kill before then, this student is graded again."""
     old = results.read(folder)
-    files = {f"{lesson}.ipynb": content for lesson, content in graded.notebooks.items()}
+    files = {f"{lesson}.ipynb": content for lesson, content in notebooks.items()}
     files |= {name: work.files[name] for name in RECEIPTS if name in work.files}
     try:
         time = lateness.time_in(files)
     except (ValueError, OverflowError):
         time, files["timestamp.txt"] = None, b""
-        for result in graded.lessons.values():
+        for result in stored.lessons.values():
             result.notes.append(results.Note("unclear", "timestamp.txt holds no time."))
     revised = {
         lesson: autograded.revised_cells(folder / f"{lesson}.ipynb", notebook)
-        for lesson, notebook in graded.notebooks.items()
-        if old and old.work != work.digest
+        for lesson, notebook in notebooks.items()
+        if old and old.work != stored.work
     }
-    scorer.record(student, time, graded.lessons, old.lessons if old else {}, revised)
+    scorer.record(student, time, stored.lessons, old.lessons if old else {}, revised)
     replace_folder(folder, files | {results.FILE: msgspec.json.encode(stored)})

@@ -10,9 +10,8 @@ from tensorschool.notebooks import NAVIGATION, Cell
 from tensorschool.sources import analyse
 
 _MOST_JOINS = 40
-_QUESTION = re.compile(
-    r"^\w+( [^ \n]+){2,}\?$", re.MULTILINE
-)  # IPython takes it for a call for help
+# IPython takes such a line for a call for help.
+_QUESTION = re.compile(r"^\w+( [^ \n]+){2,}\?$", re.MULTILINE)
 
 
 @dataclass
@@ -138,8 +137,10 @@ def _written_answer(slot: Cell, master: list[Cell], cells: list[Cell]) -> list[i
 
 def _is_prose(cell: Cell, needed: frozenset[str]) -> bool:
     """Also in a code cell: bare, as comments, or in quotes, unless other code needs the cell."""
+    if cell.kind != "code":
+        return True
     code = analyse(cell.source)
-    if cell.kind != "code" or not code.valid or code.meaning == analyse("").meaning:
+    if not code.valid or code.meaning == analyse("").meaning:
         return True
     if "get_ipython" in code.reads:
         return not code.defines and _QUESTION.search(cell.source) is not None
