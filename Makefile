@@ -21,13 +21,14 @@ test-browser: $(READY)
 
 test-cuda: $(READY)
 	$(BIN)/python -c "import sys, torch; torch.cuda.is_available() or sys.exit('No CUDA GPU is usable here.')"
-	$(BIN)/pytest autograder/tests/test_devices.py autograder/tests/test_kinds.py
+	$(BIN)/pytest autograder/tests/checking
 	$(BIN)/tensorschool audit
 
 lint: $(READY)
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
+	$(BIN)/lint-imports --no-cache
 
 notebooks: $(READY)
 	$(BIN)/python -m tensorschool.authoring $(ONLY)

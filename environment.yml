@@ -7,13 +7,14 @@ dependencies:
   - python=3.12
   - pytorch>=2.11
   - charset-normalizer
+  - einops
   - filelock
   - jupyterlab>=4
   - matplotlib-base
   - numpy>=2
   - psutil
-  - rich
   - scikit-learn
+  - tqdm
   - typer
   - pip
   - pip:

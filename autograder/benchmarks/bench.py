@@ -15,9 +15,9 @@ from statistics import median
 import psutil
 from measuring import REPOSITORY, SOLUTIONS, ratio, row, run, synthetic_class
 
-from tensorschool.classroom.samples import fill_in
-from tensorschool.grading import gradesheet
-from tensorschool.grading.course import Course
+from tensorschool.classroom.synthetic import fill_in
+from tensorschool.gradebook import read_marks
+from tensorschool.gradebook.course import Course
 
 CLASS, STOCK_SAMPLE = 100, 3
 CHAPTERS = sorted(path.name for path in SOLUTIONS.glob("0[1-9]*"))
@@ -26,7 +26,7 @@ SHOWCASE = "02-dimensions"
 
 def confirm(root, chapter, deserved):
     with Course.open(root).gradebook() as gradebook:
-        scores = gradesheet.read(gradebook, chapter).totals
+        scores = read_marks.read(gradebook, chapter).totals
     if wrong := {s: (scores.get(s), due) for s, due in deserved.items() if scores.get(s) != due}:
         sys.exit(f"Wrong scores in {chapter} (given, deserved): {wrong}")
 

@@ -12,8 +12,8 @@ from random import Random
 
 import psutil
 
-from tensorschool.classroom.samples import fill_in
 from tensorschool.classroom.setup import init
+from tensorschool.classroom.synthetic import fill_in
 
 REPOSITORY = Path(__file__).parents[2]
 SOLUTIONS = REPOSITORY / "solutions"

@@ -6,11 +6,11 @@ import time
 from contextlib import suppress
 from pathlib import Path
 
-from tensorschool import notebooks, sources
 from tensorschool.authoring.solutions import quietly, run
+from tensorschool.notebook import code, reading
 
-cells = [c for c in notebooks.cells_of(notebooks.read(Path(sys.argv[1]))) if c.kind == "code"]
-needed = sources.trimmed([c.source for c in cells], [i for i, c in enumerate(cells) if c.grade_id])
+cells = [c for c in reading.cells_of(reading.read(Path(sys.argv[1]))) if c.kind == "code"]
+needed = code.trimmed([c.source for c in cells], [i for i, c in enumerate(cells) if c.grade_id])
 namespace, times = {}, {}
 with quietly():
     for index, (cell, source) in enumerate(zip(cells, needed, strict=True)):

@@ -14,7 +14,7 @@ from tensorschool.errors import Refusal
 
 if TYPE_CHECKING:
     from tensorschool.classroom.sheets import Sheet
-    from tensorschool.grading.course import Course
+    from tensorschool.gradebook.course import Course
 
 app = typer.Typer(
     help="Learn PyTorch in checked notebooks, or teach it through nbgrader.",
@@ -31,7 +31,7 @@ Encoding = Annotated[
 
 
 def _course() -> "Course":
-    from tensorschool.grading.course import Course
+    from tensorschool.gradebook.course import Course
 
     return Course.open(Path())
 
@@ -71,7 +71,7 @@ def start(
     lab: Annotated[bool, Option(help="Open JupyterLab. Options after DIR go to it.")] = True,
 ) -> None:
     """Make your own copy of the course and open it. Your work is never overwritten."""
-    from tensorschool.start import copy_course, open_lab
+    from tensorschool.classroom.start import copy_course, open_lab
 
     options, first_time = context.args, not folder.exists()
     if str(folder).startswith("-"):
@@ -90,7 +90,7 @@ def check(
 ) -> None:
     """Check your answers. Exits with 1 unless all pass."""
     from tensorschool.display.verdicts import picture
-    from tensorschool.grading.own_work import check_own
+    from tensorschool.grading.self_check import check_own
 
     rows = []
     for notebook, verdicts in check_own(path):
@@ -246,11 +246,11 @@ def audit(
     seeds: Annotated[int | None, Option(min=1, help="Fresh rounds per exercise.")] = None,
 ) -> None:
     """Prove the checks of solution notebooks."""
-    from tensorschool import notebooks
     from tensorschool.authoring.audit import audit_lesson
+    from tensorschool.notebook import reading
 
     sound = True
-    for lesson in notebooks.find(path):
+    for lesson in reading.find(path):
         problems = audit_lesson(lesson, seeds)
         proved = sum(not found for found in problems.values())
         _say(f"{lesson}: {proved} of {len(problems)} exercises proved")

@@ -9,9 +9,9 @@ from difflib import get_close_matches
 from pathlib import Path
 
 from tensorschool.checking import records
-from tensorschool.checking.judge import judge
+from tensorschool.checking.judging.judge import judge
 from tensorschool.checking.model import Check, Status
-from tensorschool.checking.observe import observe_in
+from tensorschool.checking.observing.observe import observe_in
 from tensorschool.display import verdicts
 from tensorschool.display.picture import Picture
 from tensorschool.errors import Refusal

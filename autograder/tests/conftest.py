@@ -4,7 +4,7 @@ import pytest
 from hypothesis import settings
 
 from tensorschool.classroom.setup import init
-from tensorschool.grading.running import isolation
+from tensorschool.sandbox import isolation
 from tiny_course import configure, write_solutions
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)

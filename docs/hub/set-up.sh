@@ -17,7 +17,7 @@ install -d -m 1777 "$exchange"
 "$checkout/.venv/bin/tensorschool" init "$course" --from "$checkout/solutions" \
   --exchange "$exchange" --timezone "$zone"
 course_id=$(cd "$course" && "$checkout/.venv/bin/python" -c \
-  'import pathlib, tensorschool.grading.course as c; print(c.Course.open(pathlib.Path()).directory.course_id)')
+  'import pathlib, tensorschool.gradebook.course as c; print(c.Course.open(pathlib.Path()).directory.course_id)')
 chown -R "$instructor:" "$course"
 install -d -m 755 -o "$instructor" "$exchange/$course_id"
 

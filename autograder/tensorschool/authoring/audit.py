@@ -11,17 +11,18 @@ from typing import Any
 import msgspec
 import torch
 
-from tensorschool import notebooks, sources
 from tensorschool.authoring import solutions
 from tensorschool.authoring.build import load
 from tensorschool.authoring.edition import student_edition
 from tensorschool.authoring.exercises import Exercise
-from tensorschool.checking.judge import judge
-from tensorschool.checking.learner_code import fingerprint, functions_of
+from tensorschool.checking.judging.judge import judge
 from tensorschool.checking.model import DEFAULT_SECONDS, Check, Round, Verdict
-from tensorschool.checking.observe import observe
+from tensorschool.checking.observing.learner_code import fingerprint, functions_of
+from tensorschool.checking.observing.observe import observe
 from tensorschool.checking.values import Fields, Items, arrays
 from tensorschool.errors import Refusal
+from tensorschool.notebook import reading
+from tensorschool.notebook.code import analyse, trimmed
 
 SEEDS = 20
 FEWEST_MISTAKES, FEWEST_OTHERS_RIGHT = 3, 2
@@ -37,7 +38,7 @@ _TRIVIAL = {
 def audit_lesson(path: Path, seeds: int | None = None) -> dict[str, list[str]]:
     """The problems of each exercise. An exercise that trains gets one fresh seed by default."""
     solution, edition = load(path), student_edition(path)
-    cells = notebooks.cells_of(edition)
+    cells = reading.cells_of(edition)
     lesson_text = "\n".join(cell.source for cell in cells)
     problems = {}
     for name, exercise in solution.exercises.items():
@@ -137,12 +138,12 @@ def _wrong_answers(exercise: Exercise, check: Check) -> Iterator[str]:
             yield "Fresh cases equal the visible ones, so a memorised answer would pass."
 
 
-def _starter(check: Check, cells: list[notebooks.Cell]) -> Iterator[str]:
+def _starter(check: Check, cells: list[reading.Cell]) -> Iterator[str]:
     name = check.task.name
     namespace: dict[str, Any] = {"__name__": "__main__"}
     code = [cell for cell in cells if cell.kind == "code"]
     place = next(index for index, cell in enumerate(code) if cell.id == name)
-    needed = sources.trimmed([cell.source for cell in code[: place + 1]], [place])
+    needed = trimmed([cell.source for cell in code[: place + 1]], [place])
     for index, source in enumerate(needed[:place]):
         with suppress(Exception), solutions.quietly():
             solutions.run(source, f"<edition, code cell {index + 1}>", namespace)
@@ -156,13 +157,11 @@ def _starter(check: Check, cells: list[notebooks.Cell]) -> Iterator[str]:
 
 
 def _dependence(name: str, solution: solutions.Solution) -> Iterator[str]:
-    cells = notebooks.cells_of(notebooks.read(solution.path))
+    cells = reading.cells_of(reading.read(solution.path))
     answer = next(
-        cell
-        for cell in cells
-        if cell.kind == "code" and name in sources.analyse(cell.source).defines
+        cell for cell in cells if cell.kind == "code" and name in analyse(cell.source).defines
     )
-    for other in sorted(sources.analyse(answer.source).reads & solution.exercises.keys() - {name}):
+    for other in sorted(analyse(answer.source).reads & solution.exercises.keys() - {name}):
         yield f"It uses `{other}`, so one wrong answer would cost two exercises."
 
 

@@ -6,16 +6,16 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
-from tensorschool import notebooks
 from tensorschool.authoring import contents, solutions
 from tensorschool.authoring.edition import neighbours, student_edition, to_bytes
-from tensorschool.authoring.labels import labelled
 from tensorschool.checking import records
-from tensorschool.checking.compare import difference
-from tensorschool.checking.mistakes import behave_alike
+from tensorschool.checking.judging.compare import difference
+from tensorschool.checking.judging.mistakes import behave_alike
 from tensorschool.checking.model import Attempt, Case, Check, Observation, Task
 from tensorschool.checking.values import Fields
 from tensorschool.errors import Refusal
+from tensorschool.notebook import reading
+from tensorschool.notebook.labels import labelled
 
 
 def load(path: Path) -> solutions.Solution:
@@ -27,7 +27,7 @@ def lesson_changes(path: Path, target: Path) -> Iterator[tuple[Path, bytes]]:
     lessons = sorted(path.parents[1].glob("*/*.ipynb"))
     links = neighbours(path, lessons) | {"Contents": f"../{contents.CONTENTS}"}
     built = target / path.parent.name / path.name
-    yield from _if_changed(path, to_bytes(labelled(notebooks.read(path), path.name)))
+    yield from _if_changed(path, to_bytes(labelled(reading.read(path), path.name)))
     yield from _if_changed(built, to_bytes(student_edition(path, links)))
     record, stored = load(path).record(), built.with_suffix(records.SUFFIX)
     with suppress(Refusal, FileNotFoundError):
@@ -54,7 +54,7 @@ def _if_changed(path: Path, content: bytes) -> Iterator[tuple[Path, bytes]]:
 
 def build(source: Path, target: Path, only: list[Path]) -> Iterator[Path]:
     """Builds the lessons in `only`, or all of them, and yields each file that it changes."""
-    lessons = [lesson for path in only or [source] for lesson in notebooks.find(path)]
+    lessons = [lesson for path in only or [source] for lesson in reading.find(path)]
     changes = [change for lesson in lessons for change in lesson_changes(lesson, target)]
     if not only:
         changes += index_changes(source, target)

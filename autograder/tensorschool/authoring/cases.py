@@ -10,8 +10,8 @@ import numpy as np
 import torch
 from msgspec.structs import replace
 
-from tensorschool.checking.capture import capture
 from tensorschool.checking.model import Case
+from tensorschool.checking.observing.capture import capture
 from tensorschool.checking.values import DEVICE, Array, Other, Value, mapped
 from tensorschool.errors import Refusal
 

@@ -4,7 +4,7 @@ import re
 from itertools import groupby
 from pathlib import Path
 
-from tensorschool import notebooks
+from tensorschool.notebook import reading
 
 CONTENTS = "README.md"
 INDEX = "api-index.md"
@@ -18,9 +18,9 @@ def pages(lessons: list[Path]) -> dict[str, str]:
     for chapter, group in groupby(lessons, lambda path: path.parent.name):
         contents += ["", f"## {chapter}", ""]
         for path in group:
-            cells = notebooks.cells_of(notebooks.read(path))
-            link = f"[{notebooks.title_of(path)}]({chapter}/{path.name})"
-            count = len(notebooks.exercises_in(cells))
+            cells = reading.cells_of(reading.read(path))
+            link = f"[{reading.title_of(path)}]({chapter}/{path.name})"
+            count = len(reading.exercises_in(cells))
             contents.append(f"1. {link}: {count} exercises")
             recap = "\n".join(cell.source for cell in cells).partition("\n## Recap")[2]
             for name, address in _DOCUMENTED.findall(recap):

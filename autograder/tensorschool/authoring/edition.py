@@ -7,9 +7,9 @@ from pathlib import Path
 import nbformat
 from nbgrader import preprocessors
 
-from tensorschool import notebooks
-from tensorschool.authoring.labels import labelled
 from tensorschool.errors import Refusal
+from tensorschool.notebook import reading
+from tensorschool.notebook.labels import labelled
 
 Editions = dict[Path, nbformat.NotebookNode]  # by solution
 
@@ -40,7 +40,7 @@ _STEPS = (
 
 def student_edition(path: Path, links: dict[str, str] | None = None) -> nbformat.NotebookNode:
     """`links`, by label, close the lesson. By default they lead to its neighbours in the folder."""
-    notebook = nbformat.from_dict(labelled(notebooks.read(path), path.name))
+    notebook = nbformat.from_dict(labelled(reading.read(path), path.name))
     try:
         for step in _STEPS:
             notebook, _ = step(log=_LOG).preprocess(notebook, {})
@@ -50,9 +50,7 @@ def student_edition(path: Path, links: dict[str, str] | None = None) -> nbformat
         links = neighbours(path, sorted(path.parent.glob("*.ipynb")))
     if links:
         row = " · ".join(f"[{label}]({target})" for label, target in links.items())
-        notebook.cells.append(
-            nbformat.v4.new_markdown_cell(f"---\n\n{row}", id=notebooks.NAVIGATION)
-        )
+        notebook.cells.append(nbformat.v4.new_markdown_cell(f"---\n\n{row}", id=reading.NAVIGATION))
     edition: nbformat.NotebookNode = notebook
     return edition
 
@@ -63,7 +61,7 @@ def neighbours(path: Path, lessons: list[Path]) -> dict[str, str]:
         if 0 <= index < len(lessons):
             other = lessons[index]
             folder = "" if other.parent == path.parent else f"../{other.parent.name}/"
-            links[form.format(notebooks.title_of(other))] = folder + other.name
+            links[form.format(reading.title_of(other))] = folder + other.name
     return links
 
 

@@ -15,8 +15,8 @@ from msgspec.structs import replace
 from tensorschool import learner
 from tensorschool.authoring.cases import Drafted, Draw, case
 from tensorschool.authoring.variations import variations
-from tensorschool.checking import exceptions
-from tensorschool.checking.accuracy import reaches_goal, scored
+from tensorschool.checking.judging import exceptions
+from tensorschool.checking.judging.accuracy import reaches_goal, scored
 from tensorschool.checking.model import (
     DEFAULT_SECONDS,
     Attempt,
@@ -28,7 +28,7 @@ from tensorschool.checking.model import (
     Rules,
     Task,
 )
-from tensorschool.checking.observe import observe
+from tensorschool.checking.observing.observe import observe
 from tensorschool.checking.values import Array
 from tensorschool.errors import Refusal
 

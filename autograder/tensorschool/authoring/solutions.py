@@ -10,12 +10,12 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from tensorschool import notebooks, sources
 from tensorschool.authoring.exercises import DECLARED, Exercise
-from tensorschool.authoring.labels import HIDDEN, SOLUTION
-from tensorschool.checking import state
+from tensorschool.checking.observing import state
 from tensorschool.checking.records import Record, digest
 from tensorschool.errors import Refusal
+from tensorschool.notebook import code, reading
+from tensorschool.notebook.labels import HIDDEN, SOLUTION
 
 
 @dataclass(frozen=True)
@@ -24,19 +24,19 @@ class Solution:
     exercises: dict[str, Exercise]
 
     def record(self) -> Record:
-        cells = [c for c in notebooks.cells_of(notebooks.read(self.path)) if c.kind == "code"]
+        cells = [c for c in reading.cells_of(reading.read(self.path)) if c.kind == "code"]
         given = [c for c in cells if HIDDEN not in c.source and SOLUTION not in c.source]
         return Record(
             self.path.stem,
-            notebooks.title_of(self.path),
+            reading.title_of(self.path),
             {name: exercise.check() for name, exercise in self.exercises.items()},
             tuple(digest(cell.source) for cell in given),
-            notebooks.stamp(self.path),
+            reading.stamp(self.path),
         )
 
 
 def run(source: str, filename: str, namespace: dict[str, Any]) -> None:
-    for statement in sources.statements(source, filename):
+    for statement in code.statements(source, filename):
         exec(statement, namespace)
 
 
@@ -49,9 +49,9 @@ def quietly() -> Iterator[None]:
 
 def load(path: Path, starters: dict[str, str]) -> Solution:
     """Skips the cells that no exercise depends on. `starters` is the edition's code by cell id."""
-    cells = [cell for cell in notebooks.cells_of(notebooks.read(path)) if cell.kind == "code"]
+    cells = [cell for cell in reading.cells_of(reading.read(path)) if cell.kind == "code"]
     wanted = [i for i, cell in enumerate(cells) if HIDDEN in cell.source or SOLUTION in cell.source]
-    needed = sources.trimmed([cell.source for cell in cells], wanted)
+    needed = code.trimmed([cell.source for cell in cells], wanted)
     namespace: dict[str, Any] = {"__name__": "__main__", DECLARED: {}}
     with quietly():
         for index, source in enumerate(needed):

@@ -9,9 +9,9 @@ from sqlalchemy import update
 
 from tensorschool.classroom.people import Roster
 from tensorschool.errors import Refusal
-from tensorschool.grading import lateness
-from tensorschool.grading.course import Course
-from tensorschool.grading.scores import STUDENTS, SUBMISSIONS, row_id
+from tensorschool.gradebook import lateness
+from tensorschool.gradebook.course import Course
+from tensorschool.gradebook.write_marks import STUDENTS, SUBMISSIONS, row_id
 
 
 def set_deadline(course: Course, chapter: str, when: str, student: str = "") -> str:

@@ -13,14 +13,14 @@ from nbgrader.exchange import ExchangeFactory
 from traitlets.config import Config
 
 from tensorschool.classroom.report import report
-from tensorschool.classroom.samples import fill_in
 from tensorschool.classroom.setup import init
+from tensorschool.classroom.synthetic import fill_in
 from tensorschool.errors import Refusal
-from tensorschool.grading import gradesheet
-from tensorschool.grading.course import Course
+from tensorschool.gradebook import read_marks
+from tensorschool.gradebook.course import Course
 from tensorschool.grading.feedback import write_feedback
 from tensorschool.grading.grade import grade
-from tensorschool.grading.running import isolation
+from tensorschool.sandbox import isolation
 
 # The chances that an answer is right and that it is wrong. The rest stay blank.
 CLASS = {"all-right": (1.0, 0.0), "all-blank": (0.0, 0.0)}
@@ -66,7 +66,7 @@ def demo(solutions: Path, place: Path) -> bool:
     for student in CLASS:
         exchange(course, "FetchFeedback", chapter, student, place / "students" / student)
     with course.gradebook() as gradebook:
-        scores = gradesheet.read(gradebook, chapter).totals
+        scores = read_marks.read(gradebook, chapter).totals
     print(f"\n{'student':12}{'score':>6}{'deserved':>10}")
     for student in CLASS:
         print(f"{student:12}{scores[student]:6g}{deserved[student]:10g}")

@@ -6,8 +6,8 @@ from pathlib import Path
 from tensorschool.classroom.people import Person, Roster, is_moodle, people_on
 from tensorschool.classroom.sheets import Sheet, plain
 from tensorschool.errors import Refusal
-from tensorschool.grading import imports, lateness
-from tensorschool.grading.course import Course
+from tensorschool.gradebook import lateness, lms_receipts
+from tensorschool.gradebook.course import Course
 from tensorschool.grading.grade import ungraded
 
 
@@ -47,7 +47,7 @@ def _by_participant(
     course: Course, chapter: str, people: dict[str, Person], graded: set[str]
 ) -> dict[str, Person]:
     """Work that was imported without a worksheet is known only by Moodle's number."""
-    imported = imports.read(course, chapter)
+    imported = lms_receipts.read(course, chapter)
     numbers = [
         imported[student].participant == person.participant
         for student, person in people.items()

@@ -6,11 +6,11 @@ from datetime import UTC, datetime
 from functools import lru_cache
 from pathlib import Path, PurePosixPath
 
-from tensorschool import notebooks
 from tensorschool.errors import Refusal
 from tensorschool.files import replace_folder
-from tensorschool.grading.course import Course
+from tensorschool.gradebook.course import Course
 from tensorschool.grading.handed_in import is_notebook, mentioned
+from tensorschool.notebook import reading
 
 Files = dict[str, bytes]
 
@@ -19,7 +19,7 @@ class Filer:
     def __init__(self, course: Course, chapter: str) -> None:
         self._course, self._chapter = course, chapter
         self._exercises = {
-            lesson: notebooks.exercises_in(notebooks.cells_of(notebooks.read(lesson)))
+            lesson: reading.exercises_in(reading.cells_of(reading.read(lesson)))
             for name in course.chapters()
             for lesson in course.lessons(name)
         }
@@ -28,7 +28,7 @@ class Filer:
     def _recognise(self, notebook: bytes) -> set[Path]:
         """The solution that it is most like, and any other that it has half of."""
         try:
-            names = mentioned(notebooks.cells_of(notebooks.parse(notebook, "")))
+            names = mentioned(reading.cells_of(reading.parse(notebook, "")))
         except Refusal:
             return set()
         shared = {path: len(own & names) for path, own in self._exercises.items() if own & names}

@@ -5,8 +5,8 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from tensorschool.errors import Refusal
-from tensorschool.grading import imports
-from tensorschool.grading.course import Course
+from tensorschool.gradebook import lms_receipts
+from tensorschool.gradebook.course import Course
 
 
 def _write(output: Path, files: Iterable[tuple[str, Path]]) -> None:
@@ -26,7 +26,7 @@ def chapter_zip(course: Course, chapter: str, output: Path) -> None:
 
 def feedback_zip(course: Course, chapter: str, students: list[str], output: Path) -> None:
     """Named as the LMS named each student's work, so that it can hand the pages back."""
-    imported, lessons = imports.read(course, chapter), course.lessons(chapter)
+    imported, lessons = lms_receipts.read(course, chapter), course.lessons(chapter)
     files = []
     for student in students:
         prefix = imported[student].feedback_prefix if student in imported else ""

@@ -18,10 +18,10 @@ from tensorschool.classroom.filing import Filer, Files
 from tensorschool.classroom.people import Person, Roster, is_safe_id, people_on
 from tensorschool.classroom.sheets import Sheet
 from tensorschool.errors import Refusal
-from tensorschool.grading import imports
-from tensorschool.grading.course import Course
-from tensorschool.grading.imports import Import
-from tensorschool.grading.lateness import time_in
+from tensorschool.gradebook import lms_receipts
+from tensorschool.gradebook.course import Course
+from tensorschool.gradebook.lateness import time_in
+from tensorschool.gradebook.lms_receipts import Import
 
 _SAMPLE = 20  # students
 
@@ -56,7 +56,7 @@ def import_download(course: Course, chapter: str, path: Path, sheet: Sheet | Non
         if not sheet and (new := sorted(people.keys() - roster.students.keys())):
             outcome.notes.append(f"New to the gradebook: {', '.join(new)}.")
         roster.enrol(people)
-        known = imports.read(course, chapter)
+        known = lms_receipts.read(course, chapter)
         try:
             for student, bundle in owners.items():
                 try:
@@ -78,7 +78,7 @@ def import_download(course: Course, chapter: str, path: Path, sheet: Sheet | Non
                     known[student] = said
                     outcome.late += [student] if late else []
         finally:
-            imports.save(course, chapter, known)
+            lms_receipts.save(course, chapter, known)
     if absent := sorted(people.keys() - owners.keys()):
         outcome.notes.append(f"Nothing from {', '.join(absent)}.")
     return outcome

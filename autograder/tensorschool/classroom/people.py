@@ -9,7 +9,7 @@ from sqlalchemy import select
 
 from tensorschool.classroom.sheets import EMAIL_HEADERS, ID_HEADERS, PARTICIPANT, Sheet, plain
 from tensorschool.errors import Refusal
-from tensorschool.grading.scores import STUDENTS, write_rows
+from tensorschool.gradebook.write_marks import STUDENTS, write_rows
 
 # An id names a folder and appears in Formgrader's pages and in nbgrader's own CSV export.
 _SAFE_ID = re.compile(r"\w[\w.@'-]{0,99}")

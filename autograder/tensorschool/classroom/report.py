@@ -6,14 +6,14 @@ from statistics import median
 
 from nbgrader import api
 
-from tensorschool import notebooks
 from tensorschool.classroom import deadlines
 from tensorschool.classroom.people import Roster
 from tensorschool.display.pages import render
 from tensorschool.errors import Refusal
-from tensorschool.grading import lateness, results
-from tensorschool.grading.course import Course
+from tensorschool.gradebook import lateness
+from tensorschool.gradebook.course import Course
 from tensorschool.grading.grade import ungraded
+from tensorschool.notebook import reading, results
 
 MOST_MISTAKES = 10
 _BANDS = 10
@@ -88,8 +88,8 @@ def report(course: Course, chapter: str = "") -> str:
 def _exercises(course: Course, chapter: str) -> dict[str, Exercise]:
     exercises: dict[str, Exercise] = {}
     for path in course.lessons(chapter):
-        lesson, section = notebooks.title_of(path), ""
-        for cell in notebooks.cells_of(notebooks.read(path)):
+        lesson, section = reading.title_of(path), ""
+        for cell in reading.cells_of(reading.read(path)):
             if cell.kind == "markdown":
                 headings = [line[3:] for line in cell.source.splitlines() if line.startswith("## ")]
                 section = headings[-1] if headings else section

@@ -4,12 +4,12 @@ import json
 import re
 from pathlib import Path
 
-from tensorschool import notebooks
-from tensorschool.authoring.labels import HIDDEN
 from tensorschool.errors import Refusal
 from tensorschool.files import copy_missing
-from tensorschool.grading.course import CONFIG, HOOKS, Course, load_config, time_zone
+from tensorschool.gradebook.course import CONFIG, HOOKS, Course, load_config, time_zone
 from tensorschool.grading.release import release
+from tensorschool.notebook import reading
+from tensorschool.notebook.labels import HIDDEN
 
 # In a file of their own, so that an existing config is left alone, and a broken one cannot take
 # them with it. Names, unlike imports, make nbgrader fail loudly if the package is missing.
@@ -75,11 +75,11 @@ def init(
 def _chapters_in(solutions: Path) -> list[Path]:
     if not solutions.is_dir():
         raise Refusal(f"{solutions} is not a folder. Name the solutions with --from.")
-    lessons = notebooks.find(solutions.resolve())
+    lessons = reading.find(solutions.resolve())
     solved = [
         path
         for path in lessons
-        if any(HIDDEN in cell.source for cell in notebooks.cells_of(notebooks.read(path)))
+        if any(HIDDEN in cell.source for cell in reading.cells_of(reading.read(path)))
     ]
     if not solved:
         raise Refusal(f"{solutions} holds no solution notebooks. The student edition will not do.")

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from tensorschool.checking.learner_code import failure_of
+from tensorschool.checking.observing.learner_code import failure_of
 from tensorschool.display.picture import MONO, ORANGE, Picture, box, code, element
 
 

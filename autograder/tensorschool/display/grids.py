@@ -6,7 +6,7 @@ import numpy as np
 import torch
 from msgspec.structs import replace
 
-from tensorschool.checking.capture import capture
+from tensorschool.checking.observing.capture import capture
 from tensorschool.checking.values import Array
 from tensorschool.display.drawing import draw
 from tensorschool.display.picture import side_by_side

@@ -8,14 +8,14 @@ from pathlib import Path
 import msgspec
 from msgspec.structs import replace
 
-from tensorschool import notebooks
 from tensorschool.authoring.edition import Editions
-from tensorschool.authoring.labels import labelled
+from tensorschool.gradebook.course import Course
 from tensorschool.grading import release
-from tensorschool.grading.course import Course
 from tensorschool.grading.keys import LessonKey
-from tensorschool.grading.running.protocol import Limits
 from tensorschool.grading.submission import Assignment
+from tensorschool.notebook import reading
+from tensorschool.notebook.labels import labelled
+from tensorschool.sandbox.protocol import Limits
 
 # Modules that are slow to import, by a word that shows that the lessons lead to them. torch loads
 # the first kind on first use; only students' experiments need the second, so only a class gains.
@@ -40,10 +40,10 @@ def checks_digest(sources: list[Path]) -> str:
     """Of what makes an older score wrong. Rewording a lesson, or an upgrade, does not."""
     parts = []
     for source in sources:
-        cells = labelled(notebooks.read(source), source.name)["cells"]
+        cells = labelled(reading.read(source), source.name)["cells"]
         labels = (cell["metadata"].get("nbgrader", {}) for cell in cells)
         points = [(one["grade_id"], float(one["points"])) for one in labels if "points" in one]
-        parts.append((source.name, notebooks.stamp(source), points))
+        parts.append((source.name, reading.stamp(source), points))
     return sha256(repr(parts).encode()).hexdigest()
 
 

@@ -9,7 +9,7 @@ import msgspec
 
 from tensorschool.checking.model import Verdict
 from tensorschool.display import verdicts as pictures
-from tensorschool.grading.repair import Repaired
+from tensorschool.notebook.repair import Repaired
 
 OWN = "own-"  # begins the id of a cell that the student added
 _LONGEST_SHOWN = 100_000

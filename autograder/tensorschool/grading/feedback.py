@@ -11,14 +11,14 @@ from typing import Any
 
 from markupsafe import Markup
 
-from tensorschool import notebooks
 from tensorschool.display.pages import markdown, render
 from tensorschool.errors import Refusal
 from tensorschool.files import replace_folder
-from tensorschool.grading import lateness, results
+from tensorschool.gradebook import lateness
+from tensorschool.gradebook.course import Course
 from tensorschool.grading.assignment import checks_digest
 from tensorschool.grading.autograded import OWN, as_typed
-from tensorschool.grading.course import Course
+from tensorschool.notebook import reading, results
 
 
 @dataclass
@@ -39,7 +39,7 @@ def write_feedback(
     advance: Callable[[int, int], None] = lambda done, total: None,
 ) -> list[str]:
     sources = course.lessons(chapter)
-    titles = {path.stem: notebooks.title_of(path) for path in sources}
+    titles = {path.stem: reading.title_of(path) for path in sources}
     checks = checks_digest(sources)
     students = course.chosen_students("autograded", chapter, student)
     with course.gradebook() as gradebook:

@@ -13,15 +13,17 @@ import msgspec
 from tensorschool.authoring.edition import student_edition
 from tensorschool.errors import Refusal
 from tensorschool.files import replace_folder
-from tensorschool.grading import assignment, autograded, handed_in, lateness, results, workers
-from tensorschool.grading.course import Course, Settings
-from tensorschool.grading.entering import enter
+from tensorschool.gradebook import lateness
+from tensorschool.gradebook.course import Course, Settings
+from tensorschool.gradebook.register_cells import enter
+from tensorschool.gradebook.write_marks import Scorer
+from tensorschool.grading import assignment, autograded, handed_in, workers
 from tensorschool.grading.handed_in import RECEIPTS, HandedIn
-from tensorschool.grading.results import Results
-from tensorschool.grading.running import isolation
-from tensorschool.grading.running.protocol import Limits
-from tensorschool.grading.scores import Scorer
 from tensorschool.grading.submission import Graded
+from tensorschool.notebook import results
+from tensorschool.notebook.results import Results
+from tensorschool.sandbox import isolation
+from tensorschool.sandbox.protocol import Limits
 
 
 @dataclass

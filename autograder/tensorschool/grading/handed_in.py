@@ -6,11 +6,11 @@ from hashlib import sha256
 from pathlib import Path, PurePosixPath
 from typing import Any
 
-from tensorschool import notebooks
 from tensorschool.errors import Refusal
-from tensorschool.grading.repair import Repaired, repair
-from tensorschool.grading.results import Note
-from tensorschool.notebooks import Cell
+from tensorschool.notebook import reading
+from tensorschool.notebook.reading import Cell
+from tensorschool.notebook.repair import Repaired, repair
+from tensorschool.notebook.results import Note
 
 MOST_FILES = 200
 # Parsing code takes 300 times its size in memory, and happens outside the limits on running it.
@@ -80,7 +80,7 @@ def readable_notebooks(work: HandedIn, megabytes: int) -> tuple[dict[str, list[C
     found, notes, room = {}, list(work.notes), MOST_TEXT
     for name in filter(is_notebook, work.files):
         try:
-            cells = notebooks.cells_of(notebooks.parse(work.files[name], name, megabytes))
+            cells = reading.cells_of(reading.parse(work.files[name], name, megabytes))
         except Refusal as refusal:
             notes.append(Note("unreadable", str(refusal), name))
             continue
@@ -111,12 +111,10 @@ def best_match(
     lesson: str, edition: dict[str, Any], released: frozenset[str], files: dict[str, list[Cell]]
 ) -> tuple[str, Repaired] | None:
     """The file of the right name, unless it holds no work; then the one with the most."""
-    expected, master = f"{lesson}.ipynb", notebooks.cells_of(edition)
-    exercises = notebooks.exercises_in(master)
+    expected, master = f"{lesson}.ipynb", reading.cells_of(edition)
+    exercises = reading.exercises_in(master)
     candidates = {
-        name: repair(
-            master, _as_now_released(cells, master, released), notebooks.answer_ids(edition)
-        )
+        name: repair(master, _as_now_released(cells, master, released), reading.answer_ids(edition))
         for name, cells in files.items()
         if name == expected or not exercises.isdisjoint(mentioned(cells))
     }

@@ -15,7 +15,7 @@ from nbconvert.exporters import HTMLExporter, NotebookExporter
 from nbgrader import converters
 
 from tensorschool.errors import Refusal
-from tensorschool.grading.course import Course, load_config
+from tensorschool.gradebook.course import Course, load_config
 from tensorschool.grading.feedback import write_feedback
 from tensorschool.grading.grade import grade
 from tensorschool.grading.release import release

@@ -7,15 +7,15 @@ from contextlib import suppress
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from tensorschool import notebooks
 from tensorschool.authoring.edition import Editions, student_edition, to_bytes
-from tensorschool.authoring.labels import HIDDEN, SOLUTION
 from tensorschool.checking import records
 from tensorschool.errors import Refusal
 from tensorschool.files import shipped_edition
+from tensorschool.gradebook.course import Course
+from tensorschool.gradebook.register_cells import enter
 from tensorschool.grading import keys, workers
-from tensorschool.grading.course import Course
-from tensorschool.grading.entering import enter
+from tensorschool.notebook import reading
+from tensorschool.notebook.labels import HIDDEN, SOLUTION
 
 _ANSWERS = re.compile(f"{SOLUTION}|{HIDDEN}".encode())
 
@@ -41,7 +41,7 @@ def release(course: Course, chapter: str) -> list[Path]:
 
     with course.gradebook() as gradebook:
         enter(gradebook, chapter, editions)
-        cells = {cell.version for e in editions.values() for cell in notebooks.cells_of(e)}
+        cells = {cell.version for e in editions.values() for cell in reading.cells_of(e)}
         with (course.private / f"{chapter}.released").open("a") as log:
             log.writelines(f"{version}\n" for version in cells - released_cells(course, chapter))
         target = course.folder("release", chapter)
@@ -90,7 +90,7 @@ def lesson_keys(
 
 def _stored_record(course: Course, source: Path) -> Path | None:
     """A record that was made from this very code, which saves running the mistakes again."""
-    chapter, stamp = source.parent.name, notebooks.stamp(source)
+    chapter, stamp = source.parent.name, reading.stamp(source)
     for folder in (course.folder("release", chapter), shipped_edition() / chapter):
         path = folder / source.with_suffix(records.SUFFIX).name
         with suppress(Refusal, FileNotFoundError):

@@ -7,22 +7,22 @@ from functools import lru_cache
 
 import msgspec
 
-from tensorschool import notebooks
-from tensorschool.checking.exceptions import STOPPED
-from tensorschool.checking.judge import judge
+from tensorschool.checking.judging.exceptions import STOPPED
+from tensorschool.checking.judging.judge import judge
 from tensorschool.checking.model import Attempt, Check, Round, Verdict
 from tensorschool.checking.values import Data
 from tensorschool.grading import handed_in
 from tensorschool.grading.autograded import autograded_notebook
 from tensorschool.grading.handed_in import HandedIn
 from tensorschool.grading.keys import LessonKey
-from tensorschool.grading.repair import Repaired
-from tensorschool.grading.results import LessonResult, Mark, Note
-from tensorschool.grading.running import isolation
-from tensorschool.grading.running.launcher import Launcher
-from tensorschool.grading.running.protocol import Limits, Observe, Run
-from tensorschool.grading.running.supervisor import Step, supervise
-from tensorschool.notebooks import Cell
+from tensorschool.notebook import reading
+from tensorschool.notebook.reading import Cell
+from tensorschool.notebook.repair import Repaired
+from tensorschool.notebook.results import LessonResult, Mark, Note
+from tensorschool.sandbox import isolation
+from tensorschool.sandbox.launcher import Launcher
+from tensorschool.sandbox.protocol import Limits, Observe, Run
+from tensorschool.sandbox.supervisor import Step, supervise
 
 VISIBLE_ONLY = "Right on the visible cases, but not on fresh ones of the same kinds."
 
@@ -72,7 +72,7 @@ def grade_submission(packed_assignment: bytes, work: HandedIn) -> Graded:
             verdicts = _run(key, repaired, work, assignment.limits)
         else:
             missing = Note("unreadable", f"No readable {lesson}.ipynb was handed in.")
-            file, repaired = "", Repaired(notebooks.cells_of(key.edition), [], [missing, *problems])
+            file, repaired = "", Repaired(reading.cells_of(key.edition), [], [missing, *problems])
             verdicts = {n: Verdict(n, "unattempted", missing.text) for n in key.record.checks}
         marks = {name: Mark(v.status, v.message, v.cause) for name, v in verdicts.items()}
         graded.lessons[lesson] = LessonResult(file, marks, repaired.answered, repaired.notes)

@@ -14,8 +14,8 @@ import loky
 
 from tensorschool.errors import Refusal
 from tensorschool.grading.handed_in import HandedIn
-from tensorschool.grading.running.launcher import COMPUTING
 from tensorschool.grading.submission import Graded, grade_submission, warm_up
+from tensorschool.sandbox.launcher import COMPUTING
 
 _GPU_MB_PER_WORKER = 2048
 

@@ -1,0 +1,15 @@
+from .authoring.cases import Draw as Draw
+from .authoring.cases import case as case
+from .authoring.exercises import Exercise as Exercise
+from .authoring.exercises import exercise as exercise
+from .authoring.exercises import prediction as prediction
+from .checking.devices import pick_device as pick_device
+from .checking.devices import second_device as second_device
+from .data import digits as digits
+from .display.errors import expect_error as expect_error
+from .display.grids import show as show
+from .display.grids import show_memory as show_memory
+from .display.images import show_images as show_images
+from .learner import check as check
+from .learner import hint as hint
+from .learner import progress as progress

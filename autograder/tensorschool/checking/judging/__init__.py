@@ -1,0 +1,1 @@
+"""Compares observations and puts the difference into words. Needs no torch."""

@@ -1,0 +1,55 @@
+"""Turns an attempt into a verdict."""
+
+from tensorschool.checking.judging import exceptions
+from tensorschool.checking.judging.accuracy import scored
+from tensorschool.checking.judging.compare import difference
+from tensorschool.checking.judging.diagnosis import Miss, diagnose, raised
+from tensorschool.checking.judging.mistakes import known_mistake
+from tensorschool.checking.model import Attempt, Check, Failure, Round, Task, Verdict, trials
+
+
+def judge(check: Check, attempt: Attempt, on: Round | None = None) -> Verdict:
+    """Known mistakes were observed on the visible cases, so they diagnose only those."""
+    task, this_round = check.task, on or check.visible
+    if attempt.stopped:
+        return raised(task, attempt.stopped)
+    if attempt.blank:
+        return Verdict(task.name, "unattempted", attempt.blank)
+    attempt, notes = scored(task, this_round.cases, this_round.labels, attempt)
+    misses, gaps = _misses(task, this_round, attempt)
+    if not misses and len(attempt.observations) != len(this_round.reference.observations):
+        return raised(task, Failure(exceptions.STOPPED, "Your code did not finish every case."))
+    if not misses and not attempt.breaches:
+        praise = "Right on the CPU." if gaps else _praise(task, this_round, attempt)
+        return Verdict(task.name, "passed", praise, details=(*notes, *gaps))
+    if attempt.untouched:
+        message = "This is still the code that you were given. Change it, and run its cell again."
+        seen = diagnose(task, this_round, attempt, misses, "", notes)
+        details = (seen.message, *seen.details)
+        return Verdict(task.name, "unattempted", message, "", details, seen.line, seen.evidence)
+    known = known_mistake(check, attempt, misses[0].trial if misses else None) if on is None else ""
+    return diagnose(task, this_round, attempt, misses, known, notes)
+
+
+def _misses(task: Task, on: Round, attempt: Attempt) -> tuple[list[Miss], list[str]]:
+    """The failing trials, the most telling first. The device's count once the CPU's are right."""
+    misses: list[Miss] = []
+    gaps = []
+    rows = zip(trials(on.cases), on.reference.observations, attempt.observations, strict=False)
+    for trial, expected, actual in rows:
+        if trial.on_device and misses and not misses[0].trial.on_device:
+            break
+        if trial.on_device and not trial.case.only_on and exceptions.is_device_gap(actual.failure):
+            gaps = [f"Your code cannot run on {attempt.device}, so the CPU's verdict stands."]
+        elif found := difference(task, expected, actual):
+            misses.append(Miss(trial, actual, found))
+    misses.sort(key=lambda miss: (miss.rank, miss.size))
+    return misses, gaps
+
+
+def _praise(task: Task, on: Round, attempt: Attempt) -> str:
+    if task.prediction:
+        return "That is what happens."
+    places = {attempt.device if trial.on_device else "the CPU": 0 for trial in trials(on.cases)}
+    count = "the one case" if len(on.cases) == 1 else f"all {len(on.cases)} cases"
+    return f"Right on {count}, on {' and on '.join(places)}."

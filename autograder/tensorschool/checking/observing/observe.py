@@ -1,0 +1,154 @@
+"""Runs an answer on cases and notes what it did. The only step that runs beside student code."""
+
+import io
+from collections.abc import Callable, Mapping
+from contextlib import AbstractContextManager, nullcontext, redirect_stderr, redirect_stdout
+from functools import cache, partial
+from itertools import groupby
+from typing import Any
+
+import numpy as np
+import torch
+
+from tensorschool.checking.devices import second_device, second_device_name
+from tensorschool.checking.devices.simulated_tensors import tensors_in
+from tensorschool.checking.judging import predictions
+from tensorschool.checking.judging.distributions import as_draws
+from tensorschool.checking.model import Attempt, Case, Observation, Task, Trial, trials
+from tensorschool.checking.observing import drivers, state
+from tensorschool.checking.observing.capture import LONGEST_TEXT, Live, capture, clean_text, memory
+from tensorschool.checking.observing.learner_code import DRIVER_FILE, failure_of, is_starter
+from tensorschool.checking.observing.rebuild import rebuild
+from tensorschool.checking.observing.watch import Watch
+from tensorschool.checking.values import Value
+
+
+def observe_in(namespace: Mapping[str, Any], task: Task, cases: tuple[Case, ...]) -> Attempt:
+    if task.name not in namespace:
+        return Attempt(blank=f"`{task.name}` is not defined yet. Run the cell that defines it.")
+    return observe(namespace[task.name], task, cases)
+
+
+def observe(answer: Any, task: Task, cases: tuple[Case, ...]) -> Attempt:
+    if task.prediction:
+        return _observe_prediction(answer, task)
+    watched = task.rules.no_loops or task.rules.forbid
+    watch = Watch(task.rules)
+    observations: list[Observation] = []
+    with state.undisturbed():
+        for on_device, group in groupby(trials(cases), lambda trial: trial.on_device):
+            if any(observation.failure for observation in observations):
+                break
+            with second_device() if on_device else nullcontext(torch.device("cpu")) as device:
+                for trial in group:
+                    watching = watch.over(trial.case) if watched else nullcontext()
+                    observations.append(_observe_trial(answer, task, trial, device, watching))
+                    if blank := _placeholder(observations[0]):
+                        return Attempt(blank=blank)
+    untouched = is_starter(answer, task.starter)
+    return Attempt(tuple(observations), watch.breaches(), second_device_name(), untouched=untouched)
+
+
+def _observe_prediction(answer: object, task: Task) -> Attempt:
+    if predictions.is_blank(answer):
+        return Attempt(blank="Replace `...` with your prediction, and run that cell again.")
+    try:
+        return Attempt((Observation(predictions.seal(task.name, answer)),))
+    except Exception as error:
+        return Attempt(stopped=failure_of(error))
+
+
+def _placeholder(observation: Observation) -> str:
+    failure = observation.failure
+    # torch raises NotImplementedError too, but always with a message.
+    if failure and failure.kind == "NotImplementedError" and not failure.message:
+        return "Replace `raise NotImplementedError()` with your code, and run that cell again."
+    return ""
+
+
+class _Printed(io.StringIO):
+    def write(self, text: str) -> int:
+        super().write(text[: max(0, LONGEST_TEXT - self.tell())])
+        return len(text)
+
+    def close(self) -> None:
+        """An answer that closes its output must not take the text with it."""
+
+
+def _observe_trial(
+    answer: Any,
+    task: Task,
+    trial: Trial,
+    device: torch.device,
+    watching: AbstractContextManager[None],
+) -> Observation:
+    state.reset(trial.number)
+    rules, printed = task.rules, _Printed()
+    live: dict[str, list[Live]] = {name: [] for name in trial.case.arguments}
+    arguments = {name: rebuild(v, device, live[name]) for name, v in trial.case.arguments.items()}
+    before = {name: capture(value) for name, value in arguments.items()}
+    # Holding the old memory stops the allocator from handing it to the result.
+    held = [part.detach() for part in tensors_in(live.values())]
+    addresses = {name: [memory(part) for part in live[name]] for name in rules.in_place}
+    if task.driver:
+        call = partial(_driver(task.driver), answer, **arguments)
+    else:
+        call = partial(_call, answer, *arguments.values())
+    try:
+        with redirect_stdout(printed), redirect_stderr(printed):
+            with watching:
+                returned = call()
+            result = capture(returned, live)
+            after = {name: capture(value) for name, value in arguments.items()}
+            if rules.random:
+                result = as_draws(result, capture(call()), rules.random)
+            gradients = _gradients(returned, live) if rules.graph == "kept" else {}
+    except KeyboardInterrupt:
+        raise
+    except BaseException as error:
+        return Observation(failure=failure_of(error), printed=clean_text(printed.getvalue()))
+    del held
+    return Observation(
+        result,
+        changed={n: v for n, v in after.items() if n in rules.in_place or _differs(before[n], v)},
+        replaced=tuple(n for n, old in addresses.items() if old != [memory(p) for p in live[n]]),
+        gradients=gradients,
+        printed=clean_text(printed.getvalue()),
+    )
+
+
+def _call(answer: Any, *arguments: object) -> Any:
+    return answer(*arguments)
+
+
+def _differs(before: Value, after: Value) -> bool:
+    return before != after and repr(before) != repr(after)  # a Python nan never equals itself
+
+
+def _gradients(returned: object, live: dict[str, list[Live]]) -> dict[str, Value]:
+    """Each tracked argument's gradient, under unequal weights: all ones would hide mistakes."""
+    parts = returned.values() if isinstance(returned, dict) else [returned]
+    outputs = [output for output in tensors_in(parts) if output.requires_grad]
+    weights = [
+        torch.arange(1, out.numel() + 1, device=out.device).cos().to(out.dtype).view(out.shape)
+        for out in outputs
+    ]
+    gradients = {}
+    for name, made in live.items():
+        inputs = [tensor for tensor in tensors_in(made) if tensor.requires_grad]
+        if inputs and outputs:
+            found = torch.autograd.grad(
+                outputs, inputs, weights, retain_graph=True, materialize_grads=True
+            )
+            gradients[name] = capture(found[0] if len(found) == 1 else found)
+    return gradients
+
+
+@cache
+def _driver(source: str) -> Callable[..., Any]:
+    namespace: dict[str, Any] = {"torch": torch, "nn": torch.nn, "np": np}
+    namespace |= {"F": torch.nn.functional} | {n: getattr(drivers, n) for n in drivers.__all__}
+    defined: dict[str, Callable[..., Any]] = {}
+    exec(compile(source, DRIVER_FILE, "exec"), namespace, defined)
+    (driver,) = defined.values()
+    return driver

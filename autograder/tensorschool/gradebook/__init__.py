@@ -1,0 +1,1 @@
+"""The course folder, and all contact with the database of nbgrader."""

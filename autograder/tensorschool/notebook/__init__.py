@@ -1,0 +1,1 @@
+"""Reads notebooks and chapters, repairs submitted work, and plans which cells run."""

@@ -1,0 +1,202 @@
+"""One table of device rules, run against CUDA where there is one and the simulator everywhere."""
+
+import copy
+import io
+from contextlib import nullcontext
+
+import numpy as np
+import pytest
+import torch
+from torch import nn
+
+from tensorschool.checking.devices.simulated_tensors import SIMULATED
+from tensorschool.checking.devices.simulator import simulation
+
+# `d` is on the device and `c` on the CPU; `di` and `ci` are indices.
+RULES = {
+    "device": [
+        "d + d",
+        "d + 1",
+        "d * torch.tensor(2.0)",
+        "torch.tensor(2.0) * d",
+        "d.T",
+        "d[ci]",
+        "d[di]",
+        "d[c > 0]",
+        "d.max(0).values",
+        "d.unbind()[1]",
+        "d.clone().copy_(c)",
+        "d.view_as(c)",
+        "d.new_zeros(2)",
+        "d.new_tensor([1, 2])",
+        "d.double()",
+        "d.to(torch.float64)",
+        "c.to(device)",
+        "c.to(device=device, dtype=torch.float64)",
+        "c.to(str(device))",
+        "c.to(device.type)",
+        "c.to(d)",
+        "c.type_as(d)",
+        "c.cuda()",
+        "c.type(d.type())",
+        "d.type(torch.int64)",
+        "d if torch.device('cuda') != d.device == torch.device('cuda', 0) else c",
+        "d if isinstance(d.device, torch.device) else c",
+        "c.pin_memory().to(device, non_blocking=True)",
+        "torch.ones_like(d)",
+        "torch.ones_like(c, device=d.device)",
+        "torch.arange(3, device=d.device)",
+        "torch.eye(3, device=torch.device(device))",
+        "torch.tensor([1, 2], device=device)",
+        "torch.as_tensor(np.ones(2), device=device)",
+        "torch.as_tensor(d)",
+        "torch.where(d > 0, d, 0)",
+        "torch.cat([d, d])",
+        "torch.rand(2, device=device, generator=torch.Generator(device=device))",
+        "torch.func.grad(lambda x: (x * d).sum())(d)",
+        "torch.vmap(torch.dot)(d, d)",
+        "torch.autograd.grad((d.requires_grad_() * d).sum(), d)[0]",
+        "nn.Parameter(d)",
+        "nn.Linear(3, 2).to(device)(d)",
+        "nn.Linear(3, 2, device=device).weight",
+        "nn.LazyLinear(2).to(device)(d)",
+        "nn.BatchNorm1d(3).cuda().running_mean",
+        "copy.deepcopy(nn.Linear(3, 2).to(device)).weight",
+        "d if d.is_cuda and d.device.type == 'cuda' and d.device == device else c",
+    ],
+    "cpu": [
+        "d.cpu()",
+        "d.to('cpu')",
+        "d.to(c)",
+        "d.type(torch.FloatTensor)",
+        "c.clone().copy_(d)",
+        "c * d[0, 0].item()",
+        "c[di[0]]",
+        "torch.zeros(d.shape)",
+        "torch.arange(di[0])",
+        "torch.tensor(d.tolist())",
+        "torch.ones_like(d, device='cpu')",
+        "torch.from_numpy(d.numpy(force=True))",
+        "(c.to(device), c)[1]",
+        "nn.Linear(3, 2).to(device).cpu().weight",
+    ],
+    RuntimeError: [
+        "d + c",
+        "c + d",
+        "c + d[0, 0]",
+        "d @ c",
+        "c[di]",
+        "c[d > 0]",
+        "d.gather(0, ci[None])",
+        "d.index_select(0, ci)",
+        "d.masked_fill(c > 0, 0)",
+        "torch.cat([d, c])",
+        "torch.stack([d[0, 0], c[0, 0]])",
+        "torch.where(c > 0, d, d)",
+        "torch.equal(d, c)",
+        "torch.tensor(0.0).add_(d[0, 0])",
+        "torch.zeros(3).scatter_add(0, di, d[0])",
+        "torch.rand(2, device=device, generator=torch.Generator())",
+        "d.clone().__setitem__(di, c)",
+        "d.pin_memory()",
+        "(d.requires_grad_() * 2).backward(c)",
+        "torch.autograd.grad(d.requires_grad_() * 2, d, c)",
+        "nn.Linear(3, 2)(d)",
+        "nn.LazyLinear(2)(d)",
+        "nn.Linear(3, 2).to(device)(c)",
+        "nn.functional.cross_entropy(d, ci)",
+    ],
+    TypeError: ["d.numpy()", "np.asarray(d)"],
+}
+
+NO_CUDA = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA GPU")
+
+
+@pytest.fixture(params=["simulated", pytest.param("cuda", marks=NO_CUDA)])
+def device(request):
+    with simulation() if request.param == "simulated" else nullcontext():
+        yield SIMULATED if request.param == "simulated" else torch.device("cuda", 0)
+
+
+@pytest.mark.parametrize(("outcome", "code"), [(o, c) for o, codes in RULES.items() for c in codes])
+def test_rule(device, outcome, code):
+    c, ci = torch.arange(9.0).reshape(3, 3) - 4, torch.tensor([2, 0, 1])
+    names = {"c": c, "ci": ci, "d": c.to(device), "di": ci.to(device), "device": device}
+    names |= {"torch": torch, "nn": nn, "np": np, "copy": copy}
+    if isinstance(outcome, str):
+        assert eval(code, names).device == (device if outcome == "device" else c.device)
+    else:
+        with pytest.raises(outcome):
+            eval(code, names)
+
+
+def test_a_slice_may_be_written_across_devices(device):
+    on_cpu, on_device = torch.zeros(4), torch.zeros(4, device=device)
+    on_cpu[::2] = torch.ones(2, device=device)
+    on_device[::2] = torch.ones(2)
+    assert on_cpu.tolist() == on_device.tolist() == [1, 0, 1, 0]
+
+
+@pytest.mark.parametrize("optimizer", [torch.optim.SGD, torch.optim.Adam, torch.optim.AdamW])
+def test_training_gives_the_cpus_losses(device, optimizer):
+    def losses(where):
+        torch.manual_seed(0)
+        model = nn.Sequential(nn.Conv2d(1, 2, 3), nn.MaxPool2d(2), nn.Flatten(), nn.Linear(18, 3))
+        x, y = torch.randn(6, 1, 8, 8).to(where), torch.randint(3, (6,)).to(where)
+        stepper = optimizer(model.to(where).parameters(), lr=0.05)
+        for _ in range(4):
+            stepper.zero_grad()
+            loss = nn.functional.cross_entropy(model(x), y)
+            loss.backward()
+            nn.utils.clip_grad_norm_(model.parameters(), 1.0)
+            stepper.step()
+            assert model[0].weight.grad.device == x.device
+            yield loss.item()
+
+    assert list(losses(device)) == pytest.approx(list(losses("cpu")), rel=1e-2)
+
+
+def test_mixed_precision(device):
+    model = nn.Linear(3, 2).to(device)
+    optimizer, before = torch.optim.SGD(model.parameters(), lr=0.1), model.bias.tolist()
+    scaler = torch.amp.GradScaler(device.type, init_scale=16)
+    with torch.autocast(device.type):
+        output = model(torch.ones(1, 3, device=device))
+    scaler.scale(output.float().sum()).backward()
+    scaler.step(optimizer)
+    scaler.update()
+    assert (output.dtype, scaler.get_scale()) == (torch.float16, 16)
+    assert model.bias.tolist() == pytest.approx([value - 0.1 for value in before], abs=1e-4)
+
+
+def test_the_device_has_its_own_random_stream(device):
+    torch.manual_seed(3)
+    on_device, on_cpu = torch.rand(4, device=device).tolist(), torch.rand(4).tolist()
+    torch.manual_seed(3)
+    assert torch.rand(4).tolist() == on_cpu != on_device
+    assert torch.rand(4, device=device).tolist() == on_device
+
+
+def test_default_device(device):
+    with device:
+        assert torch.ones(1).device == nn.Linear(1, 1).weight.device == device
+    torch.set_default_device(device)
+    made = torch.ones(1)
+    torch.set_default_device(None)
+    assert (made.device, torch.ones(1).device) == (device, torch.device("cpu"))
+
+
+def test_loading_onto_the_device(device):
+    file = io.BytesIO()
+    torch.save({"x": torch.ones(2, device=device)}, file)
+    for where in (device, torch.device("cpu")):
+        file.seek(0)
+        assert torch.load(file, map_location=where)["x"].device == where
+
+
+def test_the_simulated_device_says_so_and_leaves_no_trace():
+    generator, accelerator = torch.Generator, torch.accelerator.current_accelerator()
+    with simulation():
+        assert repr(torch.ones(1, device=SIMULATED)) == "tensor([1.], device='simulated:0')"
+    assert torch.Generator is generator
+    assert torch.accelerator.current_accelerator() == accelerator
