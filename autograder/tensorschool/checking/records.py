@@ -13,6 +13,8 @@ from tensorschool.errors import Refusal
 
 SUFFIX = ".checks"
 _HEADER = b"tensorschool record 1\n"
+# Raise it whenever the same answer gives another observation, so that stored ones are made again.
+OBSERVER_VERSION: int = 2
 
 
 class Record(Data, frozen=True):
