@@ -70,7 +70,7 @@ def check(name: str) -> None:
     namespace = sys._getframe(1).f_globals
     with _plain_refusals():
         found = _find(name)
-        verdict = judge(found, observe_in(namespace, found.task, found.visible.cases))
+        verdict = judge(found, observe_in(namespace, found.task, found.visible.cases, Path.cwd()))
         _statuses[name] = verdict.status
         picture = verdicts.picture(verdict, offer_hint=bool(found.hints))
         if verdict.status == "passed":

@@ -5,17 +5,20 @@ import inspect
 import sys
 import textwrap
 import zlib
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
+from contextlib import nullcontext
 from dataclasses import dataclass, field
-from typing import Any, TypeVar
+from pathlib import Path
+from typing import Any, Never, TypeVar, Unpack
 
 import msgspec
 from msgspec.structs import replace
 
 from tensorschool import learner
 from tensorschool.authoring.cases import Drafted, Draw, case
+from tensorschool.authoring.options import Options, checked, listed, with_defaults
 from tensorschool.authoring.variations import variations
-from tensorschool.checking.judging import exceptions
+from tensorschool.checking.judging import exceptions, parts
 from tensorschool.checking.judging.accuracy import reaches_goal, scored
 from tensorschool.checking.model import (
     DEFAULT_SECONDS,
@@ -28,6 +31,8 @@ from tensorschool.checking.model import (
     Rules,
     Task,
 )
+from tensorschool.checking.observing import definitions, modules
+from tensorschool.checking.observing.learner_code import failure_of, helpers_of, own_code
 from tensorschool.checking.observing.observe import observe
 from tensorschool.checking.values import Array
 from tensorschool.errors import Refusal
@@ -46,6 +51,28 @@ class Exercise:
     generator: Generator = lambda draw: [case()]
     mistakes: list[tuple[str, Any]] = field(default_factory=list)
     others_right: list[Any] = field(default_factory=list)
+    cpu_only: bool = False
+    named_helpers: dict[str, object] | None = None  # from the keyword `given`
+    lesson: dict[str, "Exercise"] = field(default_factory=dict, repr=False, compare=False)
+
+    def give(self, names: Collection[str] | None) -> None:
+        """Sets `task.given`. `names` are the functions and classes that students receive.
+
+        Without the keyword `given`, a helper is exempt only if a reference in the lesson uses
+        it: a lesson may also define a slow version of the very function that it asks for.
+        `None` counts every helper as received.
+        """
+        helpers = self.named_helpers
+        if helpers is None:
+            used = [helpers_of(other.reference, self.lesson) for other in self.lesson.values()]
+            helpers = {k: v for one in used for k, v in one.items() if names is None or k in names}
+        given = {
+            name: definitions.digest(code)
+            for name, helper in sorted(helpers.items())
+            for code in own_code(helper)[:1]
+            if name != self.task.name and self.task.rules.on_code
+        }
+        self.task = replace(self.task, given=given)
 
     def cases(self, generator: Generator) -> None:
         self.generator = generator
@@ -71,13 +98,24 @@ class Exercise:
         drafts = list(self.generator(Draw(seed)))
         if not drafts:
             raise Refusal(f"{self.task.name}: its generator yields no case.")
+        if not all(isinstance(draft, Drafted) for draft in drafts):
+            raise Refusal(f"{self.task.name}: its generator must yield only `case(...)`.")
         labels = {number: draft.labels for number, draft in enumerate(drafts) if draft.labels}
         varied = () if 0 in labels else variations(drafts[0].case, self.vary)
-        return (*(draft.case for draft in drafts), *varied), labels
+        cases = (*(draft.case for draft in drafts), *varied)
+        if self.cpu_only:
+            cases = tuple(replace(one, only_on="cpu") for one in cases)
+        _check_arguments(self.task, cases)
+        return cases, labels
+
+    def observe(self, answer: Any, cases: tuple[Case, ...]) -> Attempt:
+        """Observes one of the author's answers, which may import the modules beside the lesson."""
+        with modules.fresh_imports(Path.cwd()) if self.task.module else nullcontext():
+            return observe(answer, self.task, cases)
 
     def round(self, seed: int) -> Round:
         cases, labels = self.draw(seed)
-        reference = observe(self.reference, self.task, cases)
+        reference = self.observe(self.reference, cases)
         failures = [reference.stopped, *(seen.failure for seen in reference.observations)]
         problems = [reference.blank, *(exceptions.report(f) for f in failures if f)]
         problems += [f"It breaks its own rule: {breach.rule}." for breach in reference.breaches]
@@ -90,12 +128,44 @@ class Exercise:
 
     def check(self) -> Check:
         visible = self.round(zlib.crc32(self.task.name.encode()))
+        _check_keys(self.task, visible)
         mistakes = []
         for explanation, answer in self.mistakes:
-            attempt = observe(answer, self.task, visible.cases)
+            attempt = self.observe(answer, visible.cases)
             attempt, _ = scored(self.task, visible.cases, visible.labels, attempt)
             mistakes.append(Mistake(explanation, _public(attempt)))
         return Check(self.task, visible, tuple(mistakes), self.hints)
+
+
+def _check_arguments(task: Task, cases: tuple[Case, ...]) -> None:
+    """Refuses a rule about an argument that no case has."""
+    rules = task.rules
+    arguments = dict.fromkeys(name for one in cases for name in one.arguments)
+    named = {"view_of": [rules.view_of], "returns": [rules.returns], "in_place": rules.in_place}
+    for keyword, names in named.items():
+        for name in names:
+            if name and name not in arguments:
+                raise Refusal(
+                    f"{task.name}: `{keyword}` names `{name}`, but no case has that argument. "
+                    f"Name one of theirs: {listed(arguments)}."
+                )
+
+
+def _check_keys(task: Task, visible: Round) -> None:
+    """Refuses a part, or a key in `random`, that the reference gives nothing to judge by."""
+    possible = parts.possible_parts(task, visible)
+    for part in task.parts:
+        if part not in possible:
+            raise Refusal(
+                f"{task.name}: the part `{part}` has nothing to judge. "
+                f"Choose from {listed(possible)}."
+            )
+    for key in task.rules.random if isinstance(task.rules.random, tuple) else ():
+        if key not in possible:
+            raise Refusal(
+                f"{task.name}: `random` names `{key}`, but the result has no such key. "
+                "Name a key of the returned dict, or write `random=True`."
+            )
 
 
 def _public(attempt: Attempt) -> Attempt:
@@ -107,34 +177,108 @@ def _public(attempt: Attempt) -> Attempt:
     return Attempt(observations, tuple(Breach(breach.rule) for breach in attempt.breaches))
 
 
-def _declare(task: Task, hints: Sequence[str], vary: Sequence[str] = ()) -> Exercise:
-    namespace = sys._getframe(2).f_globals
-    if task.name not in namespace:
-        raise Refusal(f"{task.name}: no cell above its declaration defines it.")
-    declared = Exercise(task, namespace[task.name], tuple(hints), tuple(vary))
-    namespace.setdefault(DECLARED, {})[task.name] = declared
-    learner.declared[task.name] = declared.check
-    return declared
+def _declare(declared: Exercise, namespace: dict[str, Any]) -> None:
+    namespace.setdefault(DECLARED, {})[declared.task.name] = declared
+    learner.declared[declared.task.name] = declared.check
+
+
+def _home(name: object, module: str, notebook: dict[str, Any]) -> dict[str, Any]:
+    """The namespace that defines the reference: the notebook's, or that of its module."""
+    if not isinstance(name, str) or not name.isidentifier():
+        raise Refusal('Give the name of the answer first, in quotes, as in exercise("name").')
+    if not module:
+        if name not in notebook:
+            raise Refusal(f"{name}: no cell above its declaration defines it. Define it first.")
+        return notebook
+    file = Path.cwd() / f"{module}.py"
+    if not file.is_file():
+        raise Refusal(f"{name}: its module {file.name} is missing. Put it beside the lesson.")
+    try:
+        with modules.fresh_imports(file.parent):
+            namespace = vars(modules.load(file))
+    except Exception as error:
+        failure = failure_of(error)
+        line = failure.line
+        where = f"line {line.number} of {line.file or file.name}" if line else file.name
+        said = f"{failure.kind}: {failure.message}".partition("\n")[0]
+        raise Refusal(f"{name}: {where} raised {said}. Correct that file.") from error
+    if name not in namespace:
+        raise Refusal(f"{name}: {file.name} does not define it. Define it at the top level there.")
+    return namespace
+
+
+def _examples(name: str, example: object) -> list[Drafted]:
+    drafts: list[Any] = list(example) if isinstance(example, list | tuple) else [example]
+    if not drafts or not all(isinstance(draft, Drafted) for draft in drafts):
+        raise Refusal(f"{name}: `example` is not a case. Write `case(x=...)`, or a list of cases.")
+    return drafts
 
 
 def exercise(
-    name: str,
-    *,
-    hints: Sequence[str] = (),
-    vary: Sequence[str] = ("layout", "float64"),
-    seconds: float = DEFAULT_SECONDS,
-    **rules: Any,
+    name: str, *, example: Drafted | Sequence[Drafted] | None = None, **keywords: Unpack[Options]
 ) -> Exercise:
     """Declares that the function or class `name` is a reference answer. See docs/authors.md."""
-    checked = msgspec.convert(rules, Rules)
-    return _declare(Task(name, checked, seconds=float(seconds)), hints, vary)
+    notebook = sys._getframe(1).f_globals
+    options = with_defaults(name, keywords)
+    rules = {key: value for key, value in options.items() if key in Rules.__struct_fields__}
+    task = Task(
+        name,
+        msgspec.convert(rules, Rules),
+        seconds=options.get("seconds", DEFAULT_SECONDS),
+        module=options.get("module", ""),
+        uses=tuple(options.get("uses", ())),
+        parts=options.get("parts", {}),
+    )
+    home = _home(name, task.module, notebook)
+    if not callable(home[name]):
+        raise Refusal(
+            f"{name}: it is not a function or a class. Declare a value with `prediction`."
+        )
+    if name in task.uses:
+        raise Refusal(f"{name}: `uses` names the exercise itself. List only earlier exercises.")
+    if task.parts and not parts.value_parts(task):
+        raise Refusal(f'{name}: no part is about what the answer computes. Add the part "result".')
+    declared = Exercise(
+        task,
+        home[name],
+        tuple(options.get("hints", ())),
+        tuple(options.get("vary", ("layout", "float64"))),
+        cpu_only=options.get("devices") == "cpu",
+        lesson=notebook.setdefault(DECLARED, {}),
+    )
+    if example is not None:
+        drafts = _examples(name, example)
+        declared.cases(lambda draw: drafts)
+    if "given" in options:
+        scope = notebook | home
+        for helper in options["given"]:
+            if "given" in keywords and not own_code(scope.get(helper)):
+                cure = "Name a function or class that the lesson defines above this cell."
+                raise Refusal(f"{name}: `given` names `{helper}`, which is no helper. {cure}")
+        declared.named_helpers = {key: scope[key] for key in options["given"] if key in scope}
+    _declare(declared, notebook)
+    declared.give(None)
+    return declared
 
 
 def prediction(
-    name: str, *, hints: Sequence[str] = (), mistakes: Sequence[tuple[Any, str]] = ()
+    name: str,
+    *,
+    hints: Sequence[str] = (),
+    mistakes: Sequence[tuple[Any, str]] = (),
+    points: float | None = None,
+    **unknown: Never,
 ) -> None:
     """Declares that the value `name` is a right prediction. Mistakes are (value, explanation)."""
-    declared = _declare(Task(name, prediction=True), hints)
-    for value, explanation in mistakes:
-        partial = isinstance(value, dict) and isinstance(declared.reference, dict)
-        declared.mistakes.append((explanation, declared.reference | value if partial else value))
+    notebook = sys._getframe(1).f_globals
+    checked(name, {"hints": hints, "points": points, **unknown}, ("hints", "mistakes", "points"))
+    reference = _home(name, "", notebook)[name]
+    declared = Exercise(Task(name, prediction=True), reference, tuple(hints))
+    for mistake in mistakes:
+        match mistake:
+            case (value, str(explanation)):
+                partial = isinstance(value, dict) and isinstance(reference, dict)
+                declared.mistakes.append((explanation, reference | value if partial else value))
+            case _:
+                raise Refusal(f'{name}: write each of `mistakes` as a pair, (value, "Why not.").')
+    _declare(declared, notebook)

@@ -1,10 +1,12 @@
 """What an exercise asks, what an answer did, and the verdict on it."""
 
+from itertools import compress
 from typing import Literal, TypeAlias
 
 from tensorschool.checking.values import DEVICE, Array, Data, Fields, Value, arrays
 
 DEFAULT_SECONDS = 10.0
+CODE_RULES = ("no_loops", "forbid", "allow", "max_lines")
 Status: TypeAlias = Literal["passed", "failed", "unattempted"]
 
 
@@ -22,6 +24,14 @@ class Rules(Data, frozen=True, forbid_unknown_fields=True):
     random: bool | tuple[str, ...] = False
     accuracy: float = 0.0
     tolerance: float | None = None
+    allow: tuple[str, ...] | None = None
+    max_lines: int | None = None
+
+    @property
+    def on_code(self) -> tuple[str, ...]:
+        """The keywords in force that restrict how the answer is written."""
+        in_force = self.no_loops, self.forbid, self.allow is not None, self.max_lines
+        return tuple(compress(CODE_RULES, in_force))
 
 
 class Case(Data, frozen=True):
@@ -56,13 +66,20 @@ class Task(Data, frozen=True):
     rules: Rules = Rules()
     prediction: bool = False
     driver: str = ""
-    starter: str = ""
+    starter: str = ""  # with `module`, the whole starter module
     seconds: float = DEFAULT_SECONDS
+    module: str = ""  # the answer is in this .py file, in the lesson's folder
+    uses: tuple[str, ...] = ()  # earlier answers that it may call; they are exempt from its rules
+    # The lesson's helpers that are exempt from the rules, each with a digest of its definition.
+    # Set it with `Exercise.give(names)`.
+    given: dict[str, str] = {}
+    parts: dict[str, float] = {}  # points by the name of the part
 
 
 class Line(Data, frozen=True):
     number: int
     text: str
+    file: str = ""  # empty in a notebook
 
 
 class Failure(Data, frozen=True):
@@ -83,10 +100,12 @@ class Observation(Data, frozen=True):
 
 
 class Breach(Data, frozen=True):
-    """A broken rule: `loop`, or the name of a forbidden function."""
+    """A broken rule: `loop`, `length`, or the name of an operation that may not be used."""
 
     rule: str
     line: Line | None = None
+    keyword: str = ""  # which of CODE_RULES it breaks
+    count: int = 0  # the answer's lines, for `length`
 
 
 class Attempt(Data, frozen=True):
@@ -133,6 +152,12 @@ class Evidence(Data, frozen=True):
     printed: str = ""
 
 
+class PartResult(Data, frozen=True):
+    name: str
+    points: float
+    earned: bool
+
+
 class Verdict(Data, frozen=True):
     exercise: str
     status: Status
@@ -141,3 +166,4 @@ class Verdict(Data, frozen=True):
     details: tuple[str, ...] = ()
     line: Line | None = None
     evidence: Evidence | None = None
+    parts: tuple[PartResult, ...] = ()  # one for each part of the task

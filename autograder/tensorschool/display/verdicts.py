@@ -3,8 +3,9 @@
 from textwrap import indent
 
 from markupsafe import Markup
+from msgspec.structs import astuple
 
-from tensorschool.checking.model import Evidence, Status, Verdict
+from tensorschool.checking.model import Evidence, PartResult, Status, Verdict
 from tensorschool.checking.values import Array
 from tensorschool.display.drawing import draw, number
 from tensorschool.display.picture import (
@@ -73,12 +74,37 @@ def _evidence(evidence: Evidence) -> list[Picture]:
     return parts
 
 
+def _chips(marked: list[tuple[Status, str]]) -> Picture:
+    """Short labels in a row, each with the symbol and colour of its status."""
+    texts, chips = [], []
+    for status, label in marked:
+        symbol, _, colour = LOOKS[status]
+        style = f"background:rgba({colour},.2);border-radius:10px;padding:1px 9px"
+        texts.append(f"{symbol} {label}")
+        chips.append(element("span", style, texts[-1]))
+    style = "display:flex;flex-wrap:wrap;gap:5px;margin:6px 0"
+    return Picture("\n".join(texts), element("div", style, Markup("").join(chips)))
+
+
+def _credit(parts: tuple[PartResult, ...]) -> list[Picture]:
+    earned = sum(part.points for part in parts if part.earned)
+    total = sum(part.points for part in parts)
+    marked: list[tuple[Status, str]] = [
+        ("passed" if earned else "failed", f"{name}: {points * earned:g} of {points:g}")
+        for name, points, earned in map(astuple, parts)
+    ]
+    return [_caption(f"Points: {earned:g} of {total:g}"), _chips(marked)]
+
+
 def picture(verdict: Verdict, offer_hint: bool = False) -> Picture:
     symbol, word, colour = LOOKS[verdict.status]
     parts = [_line(verdict.message), *(_line(text, "opacity:.85") for text in verdict.details)]
     if verdict.line and verdict.line.text:
-        line = f"line {verdict.line.number}:  {verdict.line.text}"
+        file = f"{verdict.line.file}, " if verdict.line.file else ""
+        line = f"{file}line {verdict.line.number}:  {verdict.line.text}"
         parts.append(Picture(line, code(line)))
+    if verdict.parts:
+        parts += _credit(verdict.parts)
     if verdict.evidence:
         parts += _evidence(verdict.evidence)
     if offer_hint and verdict.status == "failed":
@@ -97,13 +123,6 @@ def hints(name: str, given: tuple[str, ...], total: int) -> Picture:
 
 
 def progress(title: str, statuses: dict[str, Status], next_lesson: str) -> Picture:
-    chips = []
-    for name, status in statuses.items():
-        symbol, _, colour = LOOKS[status]
-        style = f"background:rgba({colour},.2);border-radius:10px;padding:1px 9px"
-        chips.append(Picture(f"{symbol} {name}", element("span", style, f"{symbol} {name}")))
-    style = "display:flex;flex-wrap:wrap;gap:5px;margin:6px 0"
-    row = element("div", style, Markup("").join(chip.html for chip in chips))
     left = [name for name, status in statuses.items() if status != "passed"]
     if left:
         following = f"Next: `{left[0]}`."
@@ -112,5 +131,5 @@ def progress(title: str, statuses: dict[str, Status], next_lesson: str) -> Pictu
     return _boxed(
         BLUE if left else GREEN,
         f"{title}: {len(statuses) - len(left)} of {len(statuses)} passed",
-        [Picture("\n".join(chip.text for chip in chips), row), _line(following)],
+        [_chips([(status, name) for name, status in statuses.items()]), _line(following)],
     )

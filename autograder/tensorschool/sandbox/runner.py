@@ -149,7 +149,7 @@ class _Notebook:
         name = step.task.name
         attempts: list[Attempt] = []
         for cases in step.rounds:
-            attempts.append(observe_in(answers, step.task, cases))
+            attempts.append(observe_in(answers, step.task, cases, Path.cwd()))
             failures = [seen.failure for seen in attempts[-1].observations if seen.failure]
             if attempts[-1].blank or any(failure.kind == "NameError" for failure in failures):
                 if phase == FIRST_RUN and (failures or name not in answers):

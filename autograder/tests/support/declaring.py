@@ -5,10 +5,14 @@ from tensorschool.checking.judging.judge import judge
 from tensorschool.checking.observing.observe import observe
 
 
+def declare(namespace, name, **options):
+    """Calls `exercise` as a cell of a notebook with this namespace does."""
+    return eval("declare(name, **options)", namespace, {"declare": exercise} | locals())
+
+
 class Judged:
     def __init__(self, reference, cases, driver=None, mistakes=(), **options):
-        namespace = {"answer": reference, "exercise": exercise, "options": options}
-        self.exercise = eval("exercise('answer', **options)", namespace)
+        self.exercise = declare({"answer": reference}, "answer", **options)
         self.exercise.cases(cases)
         if driver:
             self.exercise.driver(driver)

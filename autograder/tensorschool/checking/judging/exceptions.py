@@ -3,7 +3,7 @@
 import re
 import textwrap
 
-from tensorschool.checking.model import Failure
+from tensorschool.checking.model import Failure, Trial
 
 STOPPED = "Stopped"  # the kind of a failure that is a limit or a crash, not an exception
 
@@ -102,6 +102,11 @@ def essence(failure: Failure | None) -> str:
             return pattern
     # Python names the function in some messages, and a known mistake has a name of its own.
     return failure.kind + re.sub(r"^[\w.<>]+\(\) (?=takes|missing)", "", _first_line(failure))
+
+
+def is_excused(trial: Trial, failure: Failure | None) -> bool:
+    """Whether the trial failed only because the device lacks something, and the CPU ran it too."""
+    return trial.on_device and not trial.case.only_on and is_device_gap(failure)
 
 
 def is_device_gap(failure: Failure | None) -> bool:

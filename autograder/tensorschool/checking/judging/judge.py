@@ -1,6 +1,8 @@
 """Turns an attempt into a verdict."""
 
-from tensorschool.checking.judging import exceptions
+from msgspec.structs import replace
+
+from tensorschool.checking.judging import exceptions, parts
 from tensorschool.checking.judging.accuracy import scored
 from tensorschool.checking.judging.compare import difference
 from tensorschool.checking.judging.diagnosis import Miss, diagnose, raised
@@ -9,13 +11,24 @@ from tensorschool.checking.model import Attempt, Check, Failure, Round, Task, Ve
 
 
 def judge(check: Check, attempt: Attempt, on: Round | None = None) -> Verdict:
-    """Known mistakes were observed on the visible cases, so they diagnose only those."""
+    """The verdict on an attempt at the visible cases, or at the round `on`."""
+    task, this_round = check.task, on or check.visible
+    attempt, notes = scored(task, this_round.cases, this_round.labels, attempt)
+    verdict = _verdict(check, attempt, on, notes)
+    if verdict.status == "failed" and not attempt.stopped:
+        credit = parts.partial_credit(task, this_round, attempt)
+    else:
+        credit = parts.all_or_nothing(task, verdict.status == "passed")
+    source = [f"This checks `{task.module}.py` as it was last saved."] if task.module else []
+    return replace(verdict, details=(*verdict.details, *source), parts=credit)
+
+
+def _verdict(check: Check, attempt: Attempt, on: Round | None, notes: list[str]) -> Verdict:
     task, this_round = check.task, on or check.visible
     if attempt.stopped:
         return raised(task, attempt.stopped)
     if attempt.blank:
         return Verdict(task.name, "unattempted", attempt.blank)
-    attempt, notes = scored(task, this_round.cases, this_round.labels, attempt)
     misses, gaps = _misses(task, this_round, attempt)
     if not misses and len(attempt.observations) != len(this_round.reference.observations):
         return raised(task, Failure(exceptions.STOPPED, "Your code did not finish every case."))
@@ -23,23 +36,25 @@ def judge(check: Check, attempt: Attempt, on: Round | None = None) -> Verdict:
         praise = "Right on the CPU." if gaps else _praise(task, this_round, attempt)
         return Verdict(task.name, "passed", praise, details=(*notes, *gaps))
     if attempt.untouched:
-        message = "This is still the code that you were given. Change it, and run its cell again."
+        then = "save the file" if task.module else "run its cell again"
+        message = f"This is still the code that you were given. Change it, and {then}."
         seen = diagnose(task, this_round, attempt, misses, "", notes)
         details = (seen.message, *seen.details)
         return Verdict(task.name, "unattempted", message, "", details, seen.line, seen.evidence)
+    # Known mistakes were observed on the visible cases, so they diagnose only those.
     known = known_mistake(check, attempt, misses[0].trial if misses else None) if on is None else ""
     return diagnose(task, this_round, attempt, misses, known, notes)
 
 
 def _misses(task: Task, on: Round, attempt: Attempt) -> tuple[list[Miss], list[str]]:
-    """The failing trials, the most telling first. The device's count once the CPU's are right."""
+    """The failing trials, clearest first. Device trials count only if every CPU trial passed."""
     misses: list[Miss] = []
     gaps = []
     rows = zip(trials(on.cases), on.reference.observations, attempt.observations, strict=False)
     for trial, expected, actual in rows:
         if trial.on_device and misses and not misses[0].trial.on_device:
             break
-        if trial.on_device and not trial.case.only_on and exceptions.is_device_gap(actual.failure):
+        if exceptions.is_excused(trial, actual.failure):
             gaps = [f"Your code cannot run on {attempt.device}, so the CPU's verdict stands."]
         elif found := difference(task, expected, actual):
             misses.append(Miss(trial, actual, found))

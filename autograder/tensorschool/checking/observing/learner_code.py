@@ -1,20 +1,22 @@
 """Tells the learner's own code from libraries, drivers and the starter that they were given."""
 
 import ast
+import inspect
 import linecache
 import sysconfig
 import traceback
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from functools import cache
 from pathlib import Path
-from types import CodeType, FrameType, FunctionType
+from types import CodeType, FrameType, FunctionType, ModuleType
 
 import torch
 
-from tensorschool.checking.model import Failure, Line
+from tensorschool.checking.model import Failure, Line, Task
 from tensorschool.checking.observing.capture import clean_text
 
 DRIVER_FILE = "<driver>"
+_CACHED = type(cache(print))
 _PACKAGES = Path(torch.__file__).parents[1]  # not always a folder called site-packages
 _LIBRARIES = (
     sysconfig.get_path("stdlib"),
@@ -34,17 +36,22 @@ def is_learners(frame: FrameType) -> bool:
     return filename != DRIVER_FILE and not is_library(filename)
 
 
-def line_at(code: CodeType, number: int) -> Line:
-    return Line(number, clean_text(linecache.getline(code.co_filename, number).strip()))
+def line_at(frame: FrameType, number: int) -> Line:
+    path = frame.f_code.co_filename
+    # A kernel gives its cells the names of .py files too, but sets no `__file__`.
+    file = Path(path).name if frame.f_globals.get("__file__") == path else ""
+    return Line(number, clean_text(linecache.getline(path, number).strip()), clean_text(file))
 
 
 def failure_of(error: BaseException) -> Failure:
     """The exception, placed at the last line of the learner's code that it passed through."""
     kind = clean_text(type(error).__name__)
     if isinstance(error, SyntaxError):
-        line = Line(error.lineno or 0, clean_text((error.text or "").strip()))
+        path = Path(str(error.filename))
+        file = clean_text(path.name) if path.suffix == ".py" else ""
+        line = Line(error.lineno or 0, clean_text((error.text or "").strip()), file)
         return Failure(kind, clean_text(str(error.msg)), line)
-    frames = [(f.f_code, n) for f, n in traceback.walk_tb(error.__traceback__) if is_learners(f)]
+    frames = [(f, n) for f, n in traceback.walk_tb(error.__traceback__) if is_learners(f)]
     try:
         message = str(error)
     except Exception:
@@ -58,21 +65,61 @@ def functions_of(answer: object) -> list[FunctionType]:
     return [part for part in parts if isinstance(part, FunctionType)]
 
 
+def own_code(answer: object) -> list[CodeType]:
+    """The code of a function or of a class's methods, under any decorators, but no library's."""
+    parts = vars(answer).values() if isinstance(answer, type) else [answer]
+    wrappers = FunctionType | staticmethod | classmethod | _CACHED
+    plain = (inspect.unwrap(part) for part in parts if isinstance(part, wrappers))
+    codes = (part.__code__ for part in plain if isinstance(part, FunctionType))
+    return [code for code in codes if not is_library(code.co_filename)]
+
+
+def helpers_of(answer: object, apart_from: Collection[str] = ()) -> dict[str, object]:
+    """The learner's functions and classes that the answer names, directly or through each other."""
+    helpers: dict[str, object] = {}
+    waiting = [answer]
+    while waiting:
+        for name, value in _named_by(waiting.pop()):
+            if name not in (*helpers, *apart_from) and value is not answer and own_code(value):
+                helpers[name] = value
+                waiting.append(value)
+    return helpers
+
+
+def _named_by(answer: object) -> Iterator[tuple[str, object]]:
+    if isinstance(answer, type):
+        yield from ((base.__name__, base) for base in answer.__bases__)
+    for function in map(inspect.unwrap, functions_of(answer)):
+        names = [name for code in _nested(function.__code__) for name in code.co_names]
+        scopes = [function.__globals__]
+        for value in map(function.__globals__.get, names):
+            file = getattr(value, "__file__", None) if isinstance(value, ModuleType) else None
+            if file and not is_library(file):
+                scopes.append(vars(value))
+        yield from ((name, scope[name]) for scope in scopes for name in names if name in scope)
+
+
 def fingerprint(answer: object) -> frozenset[object]:
     """Equal for answers that differ only in comments, spacing and the names that they give."""
     return frozenset(_meaning(function.__code__) for function in functions_of(answer))
 
 
-def is_starter(answer: object, starter: str) -> bool:
-    """Whether a function, or every method of a class, is still as the starter had it."""
+def is_starter(answer: object, task: Task) -> bool:
+    """Whether the answer, and the starter's helpers that it calls, are as the starter had them."""
+    original = _meanings_in(task.starter)
     codes = [function.__code__ for function in functions_of(answer)]
-    return bool(codes) and {(c.co_name, _meaning(c)) for c in codes} <= _meanings_in(starter)
+    if not codes or not {(code.co_name, _meaning(code)) for code in codes} <= original:
+        return False
+    names = {name for name, _ in original}
+    helpers = [helper for name, helper in helpers_of(answer, task.uses).items() if name in names]
+    return all((c.co_name, _meaning(c)) in original for h in helpers for c in own_code(h))
 
 
 @cache
-def _meanings_in(source: str) -> set[object]:
-    # One statement at a time, as a kernel compiles them: the bytecode depends on it.
-    modules = [ast.Module([statement], []) for statement in ast.parse(source).body]
+def _meanings_in(source: str) -> set[tuple[str, object]]:
+    # A kernel compiles one statement at a time and an import all at once; the bytecode differs.
+    whole = ast.parse(source)
+    modules = [whole, *(ast.Module([statement], []) for statement in whole.body)]
     codes = (code for module in modules for code in _nested(compile(module, "<starter>", "exec")))
     return {(code.co_name, _meaning(code)) for code in codes}
 

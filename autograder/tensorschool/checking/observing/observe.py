@@ -5,6 +5,7 @@ from collections.abc import Callable, Mapping
 from contextlib import AbstractContextManager, nullcontext, redirect_stderr, redirect_stdout
 from functools import cache, partial
 from itertools import groupby
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -12,10 +13,10 @@ import torch
 
 from tensorschool.checking.devices import second_device, second_device_name
 from tensorschool.checking.devices.simulated_tensors import tensors_in
-from tensorschool.checking.judging import predictions
+from tensorschool.checking.judging import exceptions, predictions
 from tensorschool.checking.judging.distributions import as_draws
-from tensorschool.checking.model import Attempt, Case, Observation, Task, Trial, trials
-from tensorschool.checking.observing import drivers, state
+from tensorschool.checking.model import Attempt, Case, Failure, Observation, Task, Trial, trials
+from tensorschool.checking.observing import drivers, modules, state
 from tensorschool.checking.observing.capture import LONGEST_TEXT, Live, capture, clean_text, memory
 from tensorschool.checking.observing.learner_code import DRIVER_FILE, failure_of, is_starter
 from tensorschool.checking.observing.rebuild import rebuild
@@ -23,10 +24,33 @@ from tensorschool.checking.observing.watch import Watch
 from tensorschool.checking.values import Value
 
 
-def observe_in(namespace: Mapping[str, Any], task: Task, cases: tuple[Case, ...]) -> Attempt:
+def observe_in(
+    namespace: Mapping[str, Any], task: Task, cases: tuple[Case, ...], folder: Path
+) -> Attempt:
+    """Observes the answer in a notebook's namespace, or in the task's module in `folder`."""
+    if task.module:
+        return _observe_module(folder / f"{task.module}.py", task, cases)
     if task.name not in namespace:
         return Attempt(blank=f"`{task.name}` is not defined yet. Run the cell that defines it.")
     return observe(namespace[task.name], task, cases)
+
+
+def _observe_module(file: Path, task: Task, cases: tuple[Case, ...]) -> Attempt:
+    if not file.is_file():
+        message = f"`{file.name}` is missing. It must be in the same folder as the notebook."
+        return Attempt(stopped=Failure(exceptions.STOPPED, message))
+    with modules.fresh_imports(file.parent):
+        try:
+            with state.undisturbed(), redirect_stdout(_Printed()), redirect_stderr(_Printed()):
+                state.reset(0)
+                namespace = vars(modules.load(file))
+        except KeyboardInterrupt:
+            raise
+        except BaseException as error:
+            return Attempt(stopped=failure_of(error))
+        if task.name not in namespace:
+            return Attempt(blank=f"`{file.name}` does not define `{task.name}`. Add it, and save.")
+        return observe(namespace[task.name], task, cases)
 
 
 def observe(answer: Any, task: Task, cases: tuple[Case, ...]) -> Attempt:
@@ -43,9 +67,9 @@ def observe(answer: Any, task: Task, cases: tuple[Case, ...]) -> Attempt:
                 for trial in group:
                     watching = watch.over(trial.case) if watched else nullcontext()
                     observations.append(_observe_trial(answer, task, trial, device, watching))
-                    if blank := _placeholder(observations[0]):
+                    if blank := _placeholder(task, observations[0]):
                         return Attempt(blank=blank)
-    untouched = is_starter(answer, task.starter)
+    untouched = is_starter(answer, task)
     return Attempt(tuple(observations), watch.breaches(), second_device_name(), untouched=untouched)
 
 
@@ -58,11 +82,12 @@ def _observe_prediction(answer: object, task: Task) -> Attempt:
         return Attempt(stopped=failure_of(error))
 
 
-def _placeholder(observation: Observation) -> str:
+def _placeholder(task: Task, observation: Observation) -> str:
     failure = observation.failure
     # torch raises NotImplementedError too, but always with a message.
     if failure and failure.kind == "NotImplementedError" and not failure.message:
-        return "Replace `raise NotImplementedError()` with your code, and run that cell again."
+        then = "save the file" if task.module else "run that cell again"
+        return f"Replace `raise NotImplementedError()` with your code, and {then}."
     return ""
 
 

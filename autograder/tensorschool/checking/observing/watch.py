@@ -14,7 +14,7 @@ from typing import Any
 from torch.overrides import TorchFunctionMode
 
 from tensorschool.checking.devices.simulator import function_name
-from tensorschool.checking.model import Breach, Case, Rules
+from tensorschool.checking.model import Breach, Case, Line, Rules
 from tensorschool.checking.observing.learner_code import is_learners, is_library, line_at
 from tensorschool.checking.values import Array
 
@@ -40,6 +40,7 @@ class Watch(TorchFunctionMode):
         self._modules = tuple(name for name in rules.forbid if "." in name)
         self._forbidden: dict[str, Breach] = {}
         self._visits: Counter[Site] = Counter()
+        self._lines: dict[tuple[CodeType, int], Line] = {}
         self._counts: dict[tuple[object, Site], set[int]] = defaultdict(set)
 
     @contextmanager
@@ -67,7 +68,7 @@ class Watch(TorchFunctionMode):
         found = list(self._forbidden.values())
         for (_, (code, number, _)), counts in self._counts.items():
             if self._no_loops and (len(counts) > 2 or max(counts) - min(counts) > 3):
-                return (*found, Breach("loop", line_at(code, number)))
+                return (*found, Breach("loop", self._lines.get((code, number)), "no_loops"))
         return tuple(found)
 
     def _on_call(self, frame: FrameType, event: str, argument: object) -> Any:
@@ -81,11 +82,13 @@ class Watch(TorchFunctionMode):
     def _on_line(self, frame: FrameType, event: str, argument: object) -> Any:
         if event == "line":
             self._visits[frame.f_code, frame.f_lineno, "line"] += 1
+            if (frame.f_code, frame.f_lineno) not in self._lines:
+                self._lines[frame.f_code, frame.f_lineno] = line_at(frame, frame.f_lineno)
         return self._on_line
 
     def _forbid(self, name: str, frame: FrameType | None) -> None:
         if frame is not None:
-            self._forbidden.setdefault(name, Breach(name, line_at(frame.f_code, frame.f_lineno)))
+            self._forbidden.setdefault(name, Breach(name, line_at(frame, frame.f_lineno), "forbid"))
 
     def __torch_function__(
         self, func: Callable[..., Any], types: Any, args: tuple[Any, ...] = (), kwargs: Any = None
