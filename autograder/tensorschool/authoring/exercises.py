@@ -18,7 +18,7 @@ from tensorschool import learner
 from tensorschool.authoring.cases import Drafted, Draw, case
 from tensorschool.authoring.options import Options, checked, listed, with_defaults
 from tensorschool.authoring.variations import variations
-from tensorschool.checking.judging import exceptions, parts
+from tensorschool.checking.judging import breaches, exceptions, parts
 from tensorschool.checking.judging.accuracy import reaches_goal, scored
 from tensorschool.checking.model import (
     DEFAULT_SECONDS,
@@ -118,7 +118,9 @@ class Exercise:
         reference = self.observe(self.reference, cases)
         failures = [reference.stopped, *(seen.failure for seen in reference.observations)]
         problems = [reference.blank, *(exceptions.report(f) for f in failures if f)]
-        problems += [f"It breaks its own rule: {breach.rule}." for breach in reference.breaches]
+        if reference.breaches:
+            broken = " ".join(breaches.explained(self.task, reference.breaches[:1]))
+            problems.append(f"It breaks its own rule. {broken} Change the reference or the rule.")
         if problem := next(filter(None, problems), ""):
             raise Refusal(f"{self.task.name}: the reference fails. {problem}")
         reference, figures = scored(self.task, cases, labels, reference)

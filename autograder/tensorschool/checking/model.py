@@ -106,6 +106,7 @@ class Breach(Data, frozen=True):
     line: Line | None = None
     keyword: str = ""  # which of CODE_RULES it breaks
     count: int = 0  # the answer's lines, for `length`
+    changed_helper: str = ""  # the lesson's helper that it lies in, if the learner changed that
 
 
 class Attempt(Data, frozen=True):

@@ -137,3 +137,104 @@ def test_only_the_named_parts_are_random():
     judged.passes(lambda x: noisy(x, lambda x: -torch.randn_like(x)))
     judged.fails(lambda x: noisy(x, torch.rand_like), "`noise`")
     judged.fails(lambda x: noisy(x) | {"x": x[:3].flip(0)}, "`x`")
+
+
+def summed(x, dims):
+    return x.sum(dims, keepdim=True)
+
+
+def with_dims(draw):
+    for sizes, dims in [((3, 2, 4, 2), [0]), ((4, 3, 2, 5), [0, -1]), ((9, 2, 2, 3), [2, 0, 1, 3])]:
+        yield case(x=draw.floats(*sizes), dims=dims)
+    yield case(x=draw.floats(2, 2, 2, 2), dims=[0, 1, 2])
+
+
+def over_dims(x, dims):
+    for d in dims:
+        for other in dims:
+            assert other == d or other % x.dim() != d % x.dim()
+        x = x.sum(d, keepdim=True)
+    return x
+
+
+def recursing_over_dims(x, dims):
+    return recursing_over_dims(x.sum(dims[0], keepdim=True), dims[1:]) if dims else x
+
+
+@pytest.mark.parametrize(
+    "answer",
+    [
+        over_dims,
+        recursing_over_dims,
+        lambda x, dims: summed(x, tuple(d % x.dim() for d in sorted(dims))),
+        lambda x, dims: summed(x, [d for d in range(x.dim()) if d in dims or d - x.dim() in dims]),
+        lambda x, dims: functools.reduce(lambda t, d: t.sum(d, keepdim=True), dims, x),
+    ],
+)
+def test_a_loop_over_dims_is_no_loop(answer):
+    Judged(summed, with_dims, no_loops=True).passes(answer)
+
+
+def test_a_loop_over_rows_is_caught_beside_dims():
+    def answer(x, dims):
+        return over_dims(torch.stack([x[i] for i in range(len(x))]), dims)
+
+    Judged(summed, with_dims, no_loops=True).fails(answer, "no loops")
+
+
+def test_a_loop_over_a_list_counts_only_if_the_list_is_a_size():
+    def scaled(x, factors):
+        return x * x.new_tensor(factors).prod()
+
+    def answer(x, factors):
+        for factor in factors:
+            x = x * factor
+        return x
+
+    def cases(sizes):
+        pairs = list(zip(sizes, (3, 1, 9), strict=True))
+        return lambda draw: [case(x=draw.floats(n), factors=[1.5] * k) for n, k in pairs]
+
+    Judged(scaled, cases((4, 9, 2)), no_loops=True).passes(answer)
+    Judged(scaled, cases((3, 1, 9)), no_loops=True).fails(answer, "no loops")
+
+
+@pytest.mark.parametrize("size", [lambda n: n, lambda n: [n, 2]])
+def test_a_loop_over_a_given_size_is_caught(size):
+    def count(n):
+        return n[0] if isinstance(n, list) else n
+
+    def cases(draw):
+        return [case(n=size(n)) for n in (3, 1, 9)]
+
+    judged = Judged(lambda n: torch.arange(count(n)).sum(), cases, no_loops=True)
+    judged.fails(lambda n: torch.tensor([i + 0 for i in range(count(n))]).sum(), "no loops")
+
+
+@pytest.mark.parametrize(
+    ("name", "innocent", "guilty"),
+    [
+        ("int", lambda a: int(a[0]), lambda a: a.int()),
+        ("float", lambda a: float(a[0]), lambda a: a.float()),
+        ("bool", lambda a: bool(a[0]), lambda a: a.bool()),
+        ("complex", lambda a: complex(a[0]), lambda a: torch.complex(a, a)),
+        ("item", lambda a: a[0], lambda a: float(a[0])),
+        ("abs", lambda a: abs(len(a)), lambda a: abs(a)),
+        ("size", lambda a: len(a), lambda a: a.size()),
+        ("sum", lambda a: sum(a), lambda a: a.sum()),
+        ("max", lambda a: max(a), lambda a: a.max()),
+        ("unbind", lambda a: [*a], lambda a: a.unbind()),
+        ("matmul", lambda a: a * a, lambda a: a @ a),
+        ("mul", lambda a: 2 * len(a), lambda a: a.clone().__imul__(2)),
+        ("sub", lambda a: -a, lambda a: 1 - a),
+        ("div", lambda a: a // 2, lambda a: 2 / a),
+        ("pow", lambda a: a * a, lambda a: 2**a),
+        ("rand", lambda a: (a > 0) & (a > 1), lambda a: torch.rand(2)),
+        ("cat", lambda a: torch.stack([a]), lambda a: torch.concatenate([a])),
+        ("clamp", lambda a: a.relu(), lambda a: a.clip(0)),
+    ],
+)
+def test_which_python_spellings_are_the_forbidden_function(name, innocent, guilty):
+    judged = Judged(interleave, vectors, forbid=[name])
+    judged.passes(lambda a, b: [innocent(a), interleave(a, b)][1])
+    judged.fails(lambda a, b: [guilty(a), interleave(a, b)][1], f"uses `{name}`")

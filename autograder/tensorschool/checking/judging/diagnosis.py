@@ -3,12 +3,11 @@
 import ast
 from typing import NamedTuple
 
-from tensorschool.checking.judging import exceptions
+from tensorschool.checking.judging import breaches, exceptions
 from tensorschool.checking.judging.compare import RESULT, Difference, close, tolerance_for
 from tensorschool.checking.judging.patterns import pattern
 from tensorschool.checking.model import (
     Attempt,
-    Breach,
     Evidence,
     Failure,
     Observation,
@@ -61,20 +60,16 @@ def raised(task: Task, failure: Failure) -> Verdict:
     return Verdict(task.name, "failed", message, cause, details, failure.line)
 
 
-def _breach(breach: Breach) -> str:
-    if breach.rule == "loop":
-        return "Your code loops in Python, more times on larger inputs. This one asks for no loops."
-    return f"Your code uses `{breach.rule}`, which this exercise asks you to do without."
-
-
 def diagnose(
     task: Task, on: Round, attempt: Attempt, misses: list[Miss], known: str, notes: list[str]
 ) -> Verdict:
     """`misses` are sorted by rank. `known` explains the mistake, if it is a known one."""
-    breaches = [_breach(breach) for breach in attempt.breaches]
+    broken = breaches.explained(task, attempt.breaches)
     if not misses:
-        message, *details = filter(None, [known, *breaches, "The results themselves are right."])
-        return Verdict(task.name, "failed", message, message, (*details,), attempt.breaches[0].line)
+        message, *details = filter(None, [known, *broken, "The results themselves are right."])
+        first = attempt.breaches[0]
+        cause = known or breaches.cause(first)
+        return Verdict(task.name, "failed", message, cause, (*details,), first.line)
     (trial, observation, found), seen = _smallest(misses)
     failure = observation.failure
     if failure:
@@ -86,10 +81,10 @@ def diagnose(
         )
     said = [known or seen, found.fact, _where(on, attempt, misses)]
     # A broken rule needs another approach, so a detail of this one matters less.
-    if breaches and not known and (trial.on_device or misses[0].trial.case.edge):
-        said, cause = [*breaches, *said], breaches[0]
+    if broken and not known and (trial.on_device or misses[0].trial.case.edge):
+        said, cause = [*broken, *said], breaches.cause(attempt.breaches[0])
     else:
-        said += breaches
+        said += broken
     message, *details = filter(None, [*said, *notes, _how_checked(task)])
     evidence = None if task.prediction else _evidence(task, trial, observation, found)
     line = failure.line if failure else None

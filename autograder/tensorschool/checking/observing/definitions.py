@@ -3,7 +3,7 @@
 import ast
 import linecache
 import warnings
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterator
 from functools import lru_cache
 from hashlib import sha256
 from types import CodeType
@@ -49,11 +49,20 @@ def _plain(node: object) -> object:
     return type(node).__name__, [(name, _plain(value)) for name, value in fields.items()]
 
 
-def count_lines(codes: Iterable[CodeType]) -> int:
+def count_lines(codes: Collection[CodeType]) -> int:
     """The number of statements in these functions, without docstrings. A lambda counts as one."""
     functions = {function for code in codes for function in _functions_at(code)}
+    unread = sum(_lines_by_bytecode(code) for code in codes if not statements_around(code))
     inner = {node for outer in functions for node in ast.walk(outer) if node is not outer}
-    return sum(map(_length, functions - inner))
+    return sum(map(_length, functions - inner)) + unread
+
+
+def _lines_by_bytecode(code: CodeType) -> int:
+    """For code without a known source, such as what `exec` or a `%%time` cell compiled."""
+    if "<locals>" in code.co_qualname:
+        return 0
+    lines = {line for _, _, line in code.co_lines() if line and line != code.co_firstlineno}
+    return max(1, len(lines))
 
 
 def _functions_at(code: CodeType) -> Iterator[Function]:

@@ -31,9 +31,17 @@ def is_library(filename: str) -> bool:
     return filename.startswith(_LIBRARIES) or "-packages" in filename
 
 
+def runs_library(frame: FrameType) -> bool:
+    """Also true of the methods that Python generates for a named tuple or a library's dataclass."""
+    filename, scope = frame.f_code.co_filename, frame.f_globals
+    if filename == "<string>":
+        generated = str(scope.get("__name__")).startswith("namedtuple_")
+        return generated or is_library(str(scope.get("__file__")))
+    return is_library(filename)
+
+
 def is_learners(frame: FrameType) -> bool:
-    filename = frame.f_code.co_filename
-    return filename != DRIVER_FILE and not is_library(filename)
+    return frame.f_code.co_filename != DRIVER_FILE and not runs_library(frame)
 
 
 def line_at(frame: FrameType, number: int) -> Line:
@@ -90,7 +98,7 @@ def _named_by(answer: object) -> Iterator[tuple[str, object]]:
     if isinstance(answer, type):
         yield from ((base.__name__, base) for base in answer.__bases__)
     for function in map(inspect.unwrap, functions_of(answer)):
-        names = [name for code in _nested(function.__code__) for name in code.co_names]
+        names = [name for code in nested_code(function.__code__) for name in code.co_names]
         scopes = [function.__globals__]
         for value in map(function.__globals__.get, names):
             file = getattr(value, "__file__", None) if isinstance(value, ModuleType) else None
@@ -120,15 +128,17 @@ def _meanings_in(source: str) -> set[tuple[str, object]]:
     # A kernel compiles one statement at a time and an import all at once; the bytecode differs.
     whole = ast.parse(source)
     modules = [whole, *(ast.Module([statement], []) for statement in whole.body)]
-    codes = (code for module in modules for code in _nested(compile(module, "<starter>", "exec")))
+    codes = (
+        code for module in modules for code in nested_code(compile(module, "<starter>", "exec"))
+    )
     return {(code.co_name, _meaning(code)) for code in codes}
 
 
-def _nested(code: CodeType) -> Iterator[CodeType]:
+def nested_code(code: CodeType) -> Iterator[CodeType]:
     yield code
     for constant in code.co_consts:
         if isinstance(constant, CodeType):
-            yield from _nested(constant)
+            yield from nested_code(constant)
 
 
 def _meaning(code: CodeType) -> object:

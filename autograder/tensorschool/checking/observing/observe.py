@@ -56,8 +56,7 @@ def _observe_module(file: Path, task: Task, cases: tuple[Case, ...]) -> Attempt:
 def observe(answer: Any, task: Task, cases: tuple[Case, ...]) -> Attempt:
     if task.prediction:
         return _observe_prediction(answer, task)
-    watched = task.rules.no_loops or task.rules.forbid
-    watch = Watch(task.rules)
+    watch = Watch(task, answer)
     observations: list[Observation] = []
     with state.undisturbed():
         for on_device, group in groupby(trials(cases), lambda trial: trial.on_device):
@@ -65,8 +64,9 @@ def observe(answer: Any, task: Task, cases: tuple[Case, ...]) -> Attempt:
                 break
             with second_device() if on_device else nullcontext(torch.device("cpu")) as device:
                 for trial in group:
-                    watching = watch.over(trial.case) if watched else nullcontext()
+                    watching = watch.over_one_trial() if task.rules.on_code else nullcontext()
                     observations.append(_observe_trial(answer, task, trial, device, watching))
+                    watch.end_trial(trial.case, observations[-1].result)
                     if blank := _placeholder(task, observations[0]):
                         return Attempt(blank=blank)
     untouched = is_starter(answer, task)

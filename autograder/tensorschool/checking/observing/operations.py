@@ -5,6 +5,8 @@ from functools import cache
 
 import torch
 
+from tensorschool.checking.judging.breaches import SYMBOLS
+
 
 def _names(text: str) -> frozenset[str]:
     return frozenset(text.split())
@@ -19,15 +21,16 @@ GROUPS = {
     ),
     "indexing": _names("getitem setitem"),
 }
-# These read a fact about a tensor, or turn one number into a Python number.
+# These read a fact about a tensor, print it, or use it as a condition or as a Python index.
 ALWAYS_ALLOWED = _names(
-    "shape size dim ndim numel dtype device layout is_cuda is_cpu get_device is_floating_point "
-    "is_complex is_contiguous stride requires_grad len() repr() format() index() int() float() "
-    "bool() complex() item"
+    "shape size dim ndim numel len dtype device layout is_cuda is_cpu get_device is_floating_point "
+    "is_complex is_contiguous stride requires_grad set_grad_enabled repr format __bool__ __index__"
 )
 
-# Python's `int(x)` gives a number, so it is another operation than `x.int()`.
-_BUILTINS = _names("bool complex float format index int len repr")
+# Python's conversions give a Python value, so `int(x)` is not `x.int()`.
+_CONVERSIONS = {"__bool__": "__bool__", "__index__": "__index__"} | dict.fromkeys(
+    ["__int__", "__float__", "__complex__"], "item"
+)
 _OPERATORS = _names("add sub mul div truediv floordiv mod pow matmul and or xor lshift rshift")
 _SYNONYMS = {
     "truediv": "div",
@@ -51,6 +54,7 @@ _SYNONYMS = {
     "multiply": "mul",
     "subtract": "sub",
     "rsub": "sub",
+    "rmatmul": "matmul",
     "negative": "neg",
     "greater": "gt",
     "greater_equal": "ge",
@@ -66,17 +70,17 @@ _SYNONYMS = {
     "ndimension": "dim",
     "nelement": "numel",
 } | {f"arc{name}": f"a{name}" for name in _names("sin cos tan tan2 sinh cosh tanh")}
-_SYMBOLS = {"@": "matmul"}
+_BY_SYMBOL = {symbol: name for name, symbol in SYMBOLS.items()}
 
 
 @cache
 def operation(spelling: str) -> str:
     """The one name of `Tensor.__rmul__`, `mul_`, `multiply` and `ops.aten.mul.Tensor`."""
-    name = _SYMBOLS.get(spelling, spelling).split(".")[0]
+    name = _BY_SYMBOL.get(spelling, spelling).split(".")[0]
+    if name in _CONVERSIONS:
+        return _CONVERSIONS[name]
     plain = name.strip("_")
-    if name.startswith("__") and plain in _BUILTINS:
-        return f"{plain}()"
-    if plain[:1] in ("r", "i") and plain[1:] in _OPERATORS:
+    if name.startswith(("__r", "__i")) and plain[1:] in _OPERATORS:
         plain = plain[1:]
     plain = plain.removeprefix("special_").removeprefix("linalg_").removeprefix("fft_")
     plain = plain.removeprefix("safe_")
