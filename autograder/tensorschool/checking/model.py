@@ -117,6 +117,7 @@ class Attempt(Data, frozen=True):
     device: str = ""
     blank: str = ""  # why there was nothing to observe
     untouched: bool = False  # the code is still the starter's
+    told_of_gpu: bool = False  # it asked whether there is a GPU, and the simulator said yes
     stopped: Failure | None = None  # its cell failed, or it met a limit
 
 

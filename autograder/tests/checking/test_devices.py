@@ -9,8 +9,12 @@ import pytest
 import torch
 from torch import nn
 
+from declaring import Judged, said
+from tensorschool import case
 from tensorschool.checking.devices.simulated_tensors import SIMULATED
 from tensorschool.checking.devices.simulator import simulation
+from tensorschool.checking.judging.exceptions import is_device_gap
+from tensorschool.checking.model import Failure
 
 # `d` is on the device and `c` on the CPU; `di` and `ci` are indices.
 RULES = {
@@ -62,6 +66,15 @@ RULES = {
         "nn.LazyLinear(2).to(device)(d)",
         "nn.BatchNorm1d(3).cuda().running_mean",
         "copy.deepcopy(nn.Linear(3, 2).to(device)).weight",
+        "d if 'cuda' in str(d.device) and str(d.device).startswith('cuda') else c",
+        "d if f'{d.device} {d.device.type}' == 'cuda:0 cuda' and 'cuda' in f'{d}' else c",
+        "{'cpu': c, 'cuda': d}[d.device.type]",
+        "{c.device: c, torch.device('cuda:0'): d}[d.device]",
+        "d if d.device.type in {'cuda', 'mps'} else c",
+        "c if d.device == 'cuda:0' or isinstance(d.device, str) else d",
+        "d if d.device.index == d.get_device() == torch.cuda.current_device() else c",
+        "torch.cuda.device(d.device).__enter__() or d",
+        "torch.get_device_module(d.device).synchronize() or d",
         "d if d.is_cuda and d.device.type == 'cuda' and d.device == device else c",
     ],
     "cpu": [
@@ -162,6 +175,7 @@ def test_mixed_precision(device):
     scaler = torch.amp.GradScaler(device.type, init_scale=16)
     with torch.autocast(device.type):
         output = model(torch.ones(1, 3, device=device))
+        assert torch.is_autocast_enabled("cuda")
     scaler.scale(output.float().sum()).backward()
     scaler.step(optimizer)
     scaler.update()
@@ -182,6 +196,7 @@ def test_default_device(device):
         assert torch.ones(1).device == nn.Linear(1, 1).weight.device == device
     torch.set_default_device(device)
     made = torch.ones(1)
+    assert torch.get_default_device() == device
     torch.set_default_device(None)
     assert (made.device, torch.ones(1).device) == (device, torch.device("cpu"))
 
@@ -197,6 +212,79 @@ def test_loading_onto_the_device(device):
 def test_the_simulated_device_says_so_and_leaves_no_trace():
     generator, accelerator = torch.Generator, torch.accelerator.current_accelerator()
     with simulation():
-        assert repr(torch.ones(1, device=SIMULATED)) == "tensor([1.], device='simulated:0')"
+        assert repr(torch.ones(1, device=SIMULATED)) == "tensor([1.], device='cuda:0' (simulated))"
+        with pytest.raises(RuntimeError, match="simulated"):
+            torch.ones(1).cuda() + torch.ones(1)
     assert torch.Generator is generator
     assert torch.accelerator.current_accelerator() == accelerator
+
+
+def shifted(x):
+    return x + torch.arange(len(x), device=x.device)
+
+
+def vectors(draw):
+    yield case(x=draw.floats(4))
+
+
+def by_match(x):
+    match x.device.type:
+        case "cuda":
+            return x + torch.arange(len(x)).cuda()
+        case "cpu":
+            return x + torch.arange(len(x))
+
+
+def best_device():
+    return "cuda" if torch.cuda.is_available() else "cpu"
+
+
+def with_a_stream(x):
+    if torch.cuda.is_available():
+        torch.cuda.current_stream().synchronize()
+    return shifted(x)
+
+
+@pytest.mark.parametrize(
+    "answer",
+    [
+        by_match,
+        with_a_stream,
+        lambda x: x + torch.arange(len(x), device="cuda" if "cuda" in str(x.device) else "cpu"),
+        lambda x: x + torch.arange(len(x), device=best_device() if x.is_cuda else "cpu"),
+        lambda x: (x.to(best_device()) + torch.arange(len(x)).to(best_device())).to(x.device),
+    ],
+)
+def test_an_answer_may_branch_on_the_device(answer):
+    available = torch.cuda.is_available
+    assert "Right on all" in said(Judged(shifted, vectors)(answer))
+    assert torch.cuda.is_available is available
+
+
+def test_the_machines_device_is_not_the_inputs():
+    verdict = Judged(shifted, vectors).fails(lambda x: shifted(x.to(best_device())))
+    assert "is on the device, but should be on the CPU" in said(verdict)
+    assert ("simulated" in said(verdict)) != torch.cuda.is_available()
+
+
+@pytest.mark.parametrize(
+    "use", ["torch.cuda.Stream()", "torch.cuda.Event()", "torch.cuda.reset_peak_memory_stats()"]
+)
+def test_what_is_not_simulated_leaves_the_cpus_verdict(use):
+    Judged(shifted, vectors).passes(lambda x: [x.is_cuda and eval(use), shifted(x)][1])
+
+
+def test_a_legacy_constructor_fails_on_any_second_device():
+    Judged(shifted, vectors).fails(lambda x: x + torch.Tensor([0, 1, 2, 3], device=x.device))
+
+
+@pytest.mark.parametrize(
+    "message",
+    [
+        "\"addmm_cuda\" not implemented for 'Long'",
+        "\"dot\" not implemented for 'Long'",
+        "Could not run 'aten::histogram.bin_ct' with arguments from the 'CUDA' backend.",
+    ],
+)
+def test_what_cuda_lacks_is_a_gap(message):
+    assert is_device_gap(Failure("NotImplementedError", message))

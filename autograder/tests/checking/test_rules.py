@@ -238,3 +238,15 @@ def test_which_python_spellings_are_the_forbidden_function(name, innocent, guilt
     judged = Judged(interleave, vectors, forbid=[name])
     judged.passes(lambda a, b: [innocent(a), interleave(a, b)][1])
     judged.fails(lambda a, b: [guilty(a), interleave(a, b)][1], f"uses `{name}`")
+
+
+def test_a_lazy_layer_is_judged_by_the_shape_that_it_takes():
+    def cases(draw):
+        yield case(weights=draw.weights(torch.nn.Linear(3, 2)), x=draw.floats(4, 3))
+
+    def drive(answer, weights, x):
+        return module_behaviour(answer(), weights, x)
+
+    judged = Judged(lambda: torch.nn.Linear(3, 2), cases, drive)
+    judged.passes(lambda: torch.nn.LazyLinear(2))
+    judged.fails(lambda: torch.nn.LazyLinear(5), "`weight` has shape (5, 3)")

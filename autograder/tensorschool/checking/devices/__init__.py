@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
-from typing import cast
 
 import torch
 
@@ -18,7 +17,7 @@ def second_device() -> Iterator[torch.device]:
         yield torch.device("cuda", torch.cuda.current_device())
     else:
         with simulation():
-            yield cast(torch.device, SIMULATED)
+            yield SIMULATED
 
 
 def second_device_name() -> str:
@@ -31,5 +30,8 @@ def pick_device() -> torch.device:
     if torch.cuda.is_available():
         print(f"Using {device}: {torch.cuda.get_device_name(device)}.")
     else:
-        print("No CUDA GPU here, so using the simulated device: a GPU's rules at the CPU's speed.")
+        print(
+            "No CUDA GPU here, so using the simulated device. "
+            f"It is called {device} and follows a GPU's rules, but it computes on the CPU."
+        )
     return device

@@ -8,12 +8,12 @@ from tensorschool.checking.devices.simulated_tensors import is_simulated, tensor
 
 MIXED = (
     "Expected all tensors to be on the same device, but found at least two devices, "
-    "simulated:0 and cpu!"
+    "cuda:0 (simulated) and cpu!"
 )
 INDICES = "indices should be either on cpu or on the same device as the indexed tensor (cpu)"
 NUMPY = (
-    "can't convert simulated:0 device type tensor to numpy. "
-    "Use Tensor.cpu() to copy the tensor to host memory first."
+    "can't convert cuda:0 device type tensor to numpy. "
+    "Use Tensor.cpu() to copy the tensor to host memory first. The device is simulated."
 )
 
 

@@ -1,7 +1,10 @@
 """The parts of a GPU that are not tensor operations: generators, autocast, the default device."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
+import sys
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import AbstractContextManager, contextmanager
+from dataclasses import dataclass
+from types import FrameType
 from typing import Any, Self
 
 import torch
@@ -11,7 +14,18 @@ from tensorschool.checking.devices.simulated_tensors import SIMULATED, names_sim
 _torch_generator = torch.Generator
 _torch_autocast_init = torch.autocast.__init__
 _torch_set_default_device = torch.set_default_device
+_torch_get_default_device = torch.get_default_device
+_torch_is_autocast_enabled = torch.is_autocast_enabled
+_torch_get_autocast_dtype = torch.get_autocast_dtype
 _torch_restore_location: Any = torch.serialization.default_restore_location
+
+
+@dataclass
+class _Settings:
+    is_default: bool = False  # whether `torch.set_default_device` chose the simulated device
+
+
+settings = _Settings()
 
 
 class _DeviceGenerator(torch.Generator):
@@ -50,7 +64,7 @@ default_generator = _DeviceGenerator()
 def random_stream(on_device: bool, generator: torch.Generator | None) -> Iterator[None]:
     """Draws inside the block use the device's own stream, and leave the CPU's where it was."""
     if generator is not None and isinstance(generator, _DeviceGenerator) != on_device:
-        wanted, found = ("simulated", "cpu") if on_device else ("cpu", "simulated")
+        wanted, found = ("cuda", "cpu") if on_device else ("cpu", "cuda")
         raise RuntimeError(f"Expected a '{wanted}' device type for generator but found '{found}'")
     if generator is not None or not on_device:
         yield
@@ -70,9 +84,22 @@ def _autocast_init(self: Any, device_type: str, dtype: Any = None, *args: Any, *
     _torch_autocast_init(self, device_type, dtype, *args, **kw)
 
 
+def _is_autocast_enabled(device_type: str = "cuda") -> bool:
+    return _torch_is_autocast_enabled("cpu" if names_simulated(device_type) else device_type)
+
+
+def _get_autocast_dtype(device_type: str) -> torch.dtype:
+    in_use = names_simulated(device_type) and _is_autocast_enabled()
+    return _torch_get_autocast_dtype("cpu" if in_use else device_type)
+
+
+def _get_default_device() -> torch.device:
+    return SIMULATED if settings.is_default else _torch_get_default_device()
+
+
 def _set_default_device(device: Any) -> None:
-    SIMULATED.as_default = int(names_simulated(device))
-    if not SIMULATED.as_default:
+    settings.is_default = names_simulated(device)
+    if not settings.is_default:
         _torch_set_default_device(None if str(device) == "cpu" else device)
 
 
@@ -90,6 +117,14 @@ def _nothing_is_queued(device: Any = None) -> None:
 _STAND_INS = (
     (torch, "Generator", _AnyGenerator),
     (torch, "set_default_device", _set_default_device),
+    (torch, "get_default_device", _get_default_device),
+    (torch, "is_autocast_enabled", _is_autocast_enabled),
+    (torch, "get_autocast_dtype", _get_autocast_dtype),
+    (torch.cuda, "current_device", lambda: 0),
+    (torch.cuda, "get_device_name", lambda device=None: "Simulated device"),
+    (torch.cuda, "is_bf16_supported", lambda including_emulation=True: True),
+    (torch.cuda, "_exchange_device", lambda index: 0),  # for `with torch.cuda.device(...)`
+    (torch.cuda, "_maybe_exchange_device", lambda index: 0),
     (torch.autocast, "__init__", _autocast_init),
     (torch.accelerator, "synchronize", _nothing_is_queued),
     (torch.cuda, "synchronize", _nothing_is_queued),
@@ -100,11 +135,35 @@ _STAND_INS = (
 )
 
 
+# What a machine with one GPU says when it is asked about its devices.
+_GPU_MACHINE = (
+    (torch.cuda, "is_available", True),
+    (torch.cuda, "device_count", 1),
+    (torch.accelerator, "is_available", True),
+    (torch.accelerator, "device_count", 1),
+    (torch.accelerator, "current_accelerator", torch.device("cuda")),
+)
+QUESTIONS_ABOUT_GPUS = frozenset(name for _, name, _ in _GPU_MACHINE)
+
+
+def reporting_a_gpu(to: Callable[[FrameType], bool]) -> AbstractContextManager[None]:
+    """Tells the chosen callers that there is a GPU. torch itself must still hear the truth."""
+
+    def answering(truth: Callable[..., Any], answer: object) -> Callable[..., Any]:
+        return lambda *args, **options: answer if to(sys._getframe(1)) else truth(*args, **options)
+
+    return _replaced([(o, name, answering(getattr(o, name), a)) for o, name, a in _GPU_MACHINE])
+
+
+def stand_ins() -> AbstractContextManager[None]:
+    return _replaced(_STAND_INS)
+
+
 @contextmanager
-def stand_ins() -> Iterator[None]:
-    originals = [(owner, name, getattr(owner, name)) for owner, name, _ in _STAND_INS]
+def _replaced(replacements: Sequence[tuple[object, str, object]]) -> Iterator[None]:
+    originals = [(owner, name, getattr(owner, name)) for owner, name, _ in replacements]
     try:
-        for owner, name, stand_in in _STAND_INS:
+        for owner, name, stand_in in replacements:
             setattr(owner, name, stand_in)
         yield
     finally:

@@ -10,7 +10,6 @@ from torch.overrides import TorchFunctionMode
 from tensorschool.checking.devices import rules, simulated_cuda
 from tensorschool.checking.devices.simulated_tensors import (
     SIMULATED,
-    SimulatedDevice,
     is_simulated,
     mark,
     names_simulated,
@@ -66,8 +65,9 @@ class _Simulation(TorchFunctionMode):
                 if not options.get("force"):
                     raise TypeError(rules.NUMPY)
                 return func(args[0].clone(), **options)
-            if name == "__repr__" and is_simulated(args[0]):
-                return f"{func(*args, **options)[:-1]}, device='{SIMULATED}')"
+            shows_tensor = name == "__repr__" or name == "__format__" and args[0].dim()
+            if shows_tensor and is_simulated(args[0]):
+                return f"{func(*args, **options)[:-1]}, device='{SIMULATED}' (simulated))"
         return _compute(func, name, args, options)
 
 
@@ -83,7 +83,7 @@ def _compute(func: Function, name: str, args: tuple[Any, ...], options: dict[str
     elif name in rules.FACTORIES or not tensors:
         source = args[0] if converts and args else None
         kept = isinstance(source, torch.Tensor) and is_simulated(source)
-        on_device = kept or SIMULATED.as_default > 0
+        on_device = kept or simulated_cuda.settings.is_default
     else:
         on_device = rules.runs_on_device(name, args, tensors, on_cpu)
     pinned = options.pop("pin_memory", False)
@@ -104,12 +104,9 @@ def _compute(func: Function, name: str, args: tuple[Any, ...], options: dict[str
 
 
 def _device(*args: Any, **options: Any) -> Any:
-    """As on CUDA, a device with no index does not equal the one that tensors are on."""
-    kind, *index = *args, *options.values()
-    if not names_simulated(kind):
-        return torch.device(*args, **options)
-    numbered = isinstance(kind, int) or ":" in str(kind) or index not in ([], [None])
-    return SIMULATED if numbered else SimulatedDevice("simulated")
+    """A number alone means that device of the machine's accelerator."""
+    numbered = len(args) == 1 and type(args[0]) is int
+    return torch.device("cuda", *args) if numbered else torch.device(*args, **options)
 
 
 def _take_device(args: tuple[Any, ...], options: dict[str, Any]) -> tuple[Any, tuple[Any, ...]]:
@@ -160,7 +157,9 @@ def _pinned(name: str, tensor: torch.Tensor) -> Any:
     if name == "is_pinned":
         return hasattr(storage_of(tensor), "pinned")
     if is_simulated(tensor):
-        raise RuntimeError("cannot pin a tensor on simulated:0: only CPU tensors can be pinned")
+        raise RuntimeError(
+            "cannot pin a tensor on cuda:0 (simulated): only CPU tensors can be pinned"
+        )
     copy = tensor.clone()
     storage_of(copy).pinned = True
     return copy

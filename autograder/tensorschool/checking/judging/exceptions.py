@@ -13,6 +13,14 @@ _MIXED_DEVICES = (
 )
 _TO_NUMPY = r"can't convert \S+ device type tensor to numpy"
 _GENERATOR = r"device type for generator"
+_DEVICE_RULES = (_MIXED_DEVICES, _TO_NUMPY, _GENERATOR)
+_DEVICE_GAP = (
+    # What CUDA says of an operation that only the CPU has.
+    r"\"\w+\" not implemented for '|with arguments from the '\w*CUDA' backend"
+    # What torch says when the simulated device passes a call on to a CUDA that is not there.
+    r"|not compiled with CUDA|compiled without CUDA|requires CUDA support|dummy base class"
+    r"|no attribute '_cuda_|Cannot initialize CUDA|Found no NVIDIA driver|No CUDA GPUs are"
+)
 
 _MEANINGS = {
     _MIXED_DEVICES: "One operation met a tensor on the device and another on the CPU. A new "
@@ -97,7 +105,7 @@ def essence(failure: Failure | None) -> str:
     """What two exceptions share if they have one cause, also when they come from two devices."""
     if failure is None:
         return ""
-    for pattern in (_MIXED_DEVICES, _TO_NUMPY, _GENERATOR):
+    for pattern in _DEVICE_RULES:
         if re.search(pattern, failure.message):
             return pattern
     # Python names the function in some messages, and a known mistake has a name of its own.
@@ -110,9 +118,13 @@ def is_excused(trial: Trial, failure: Failure | None) -> bool:
 
 
 def is_device_gap(failure: Failure | None) -> bool:
-    """Whether the device lacks something: CUDA has no integer matmul, the simulator has gaps."""
-    gap = r'"\w*cuda\w*" not implemented for|device string: simulated|not SimulatedDevice'
-    if failure is None or not re.search(gap, failure.message):
+    """Whether the device lacks something: CUDA has no integer matmul, the simulator no streams."""
+    if failure is None or not re.search(_DEVICE_GAP, failure.message):
         return False
-    # The legacy constructors refuse a real GPU too, and an answer cannot declare its own gap.
-    return not re.search(r"Tensor\(|\braise\b", failure.line.text if failure.line else "")
+    # An answer cannot declare its own gap.
+    return not re.search(r"\b(raise|assert)\b", failure.line.text if failure.line else "")
+
+
+def is_certain_on_cuda(failure: Failure) -> bool:
+    """Whether a failure on the simulated device is one of CUDA's rules, or a driver's finding."""
+    return failure.kind == "Wrong" or essence(failure) in _DEVICE_RULES

@@ -14,6 +14,11 @@ def judge(check: Check, attempt: Attempt, on: Round | None = None) -> Verdict:
     """The verdict on an attempt at the visible cases, or at the round `on`."""
     task, this_round = check.task, on or check.visible
     attempt, notes = scored(task, this_round.cases, this_round.labels, attempt)
+    if attempt.told_of_gpu:
+        notes.append(
+            "Your code asks whether there is a GPU. This check answers yes, as a machine with one "
+            "does even for inputs on the CPU, and uses the simulated device as that GPU."
+        )
     verdict = _verdict(check, attempt, on, notes)
     if verdict.status == "failed" and not attempt.stopped:
         credit = parts.partial_credit(task, this_round, attempt)

@@ -6,7 +6,16 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
-__all__ = ["Wrong", "load_weights", "module_behaviour", "parameters_of", "training_steps"]
+from tensorschool.checking.devices.simulated_tensors import tensors_in
+
+__all__ = [
+    "Wrong",
+    "initialised",
+    "load_weights",
+    "module_behaviour",
+    "parameters_of",
+    "training_steps",
+]
 
 _MOST_COMPARED = 256
 
@@ -15,11 +24,25 @@ class Wrong(Exception):
     """Raised by a driver that has itself seen what is wrong. The message is the diagnosis."""
 
 
-def load_weights(model: nn.Module, weights: dict[str, Tensor]) -> nn.Module:
-    """Moves the model to the weights' device and dtype, and loads them."""
+def _as_module(model: object) -> nn.Module:
     if not isinstance(model, nn.Module):
         raise Wrong(f"Expected an `nn.Module`, but got a `{type(model).__name__}`.")
-    own = model.state_dict()
+    return model
+
+
+def initialised(model: nn.Module, *inputs: Tensor) -> nn.Module:
+    """Runs the model once if it has lazy layers, whose parameters have no shape until then."""
+    if any(map(nn.parameter.is_lazy, _as_module(model).state_dict().values())):
+        for like in list(tensors_in(inputs))[:1]:
+            model.to(like.device, like.dtype if like.is_floating_point() else None)
+        with torch.no_grad():
+            model(*inputs)
+    return model
+
+
+def load_weights(model: nn.Module, weights: dict[str, Tensor]) -> nn.Module:
+    """Moves the model to the weights' device and dtype, and loads them."""
+    own = _as_module(model).state_dict()
     for name, tensor in weights.items():
         if name not in own:
             registered = ", ".join(f"`{key}`" for key in own) or "nothing"
@@ -51,7 +74,7 @@ def module_behaviour(
     model: nn.Module, weights: dict[str, Tensor], *inputs: Tensor
 ) -> dict[str, Any]:
     """The model's output under the given weights, and the gradient of each parameter."""
-    output = load_weights(model, weights)(*inputs)
+    output = load_weights(initialised(model, *inputs), weights)(*inputs)
     if isinstance(output, Tensor) and output.requires_grad:
         unequal = torch.arange(1, output.numel() + 1, device=output.device).cos()
         (output.flatten() * unequal).sum().backward()

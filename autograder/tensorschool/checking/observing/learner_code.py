@@ -94,6 +94,12 @@ def helpers_of(answer: object, apart_from: Collection[str] = ()) -> dict[str, ob
     return helpers
 
 
+def names_in(answer: object) -> set[str]:
+    """The globals and attributes that the answer and its helpers mention."""
+    codes = (code for one in (answer, *helpers_of(answer).values()) for code in own_code(one))
+    return {name for code in codes for inner in nested_code(code) for name in inner.co_names}
+
+
 def _named_by(answer: object) -> Iterator[tuple[str, object]]:
     if isinstance(answer, type):
         yield from ((base.__name__, base) for base in answer.__bases__)

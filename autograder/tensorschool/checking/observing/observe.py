@@ -10,15 +10,23 @@ from typing import Any
 
 import numpy as np
 import torch
+from msgspec.structs import replace
 
-from tensorschool.checking.devices import second_device, second_device_name
+from tensorschool.checking.devices import second_device, second_device_name, simulated_cuda
 from tensorschool.checking.devices.simulated_tensors import tensors_in
+from tensorschool.checking.devices.simulator import simulation
 from tensorschool.checking.judging import exceptions, predictions
 from tensorschool.checking.judging.distributions import as_draws
 from tensorschool.checking.model import Attempt, Case, Failure, Observation, Task, Trial, trials
 from tensorschool.checking.observing import drivers, modules, state
 from tensorschool.checking.observing.capture import LONGEST_TEXT, Live, capture, clean_text, memory
-from tensorschool.checking.observing.learner_code import DRIVER_FILE, failure_of, is_starter
+from tensorschool.checking.observing.learner_code import (
+    DRIVER_FILE,
+    failure_of,
+    is_learners,
+    is_starter,
+    names_in,
+)
 from tensorschool.checking.observing.rebuild import rebuild
 from tensorschool.checking.observing.watch import Watch
 from tensorschool.checking.values import Value
@@ -56,6 +64,26 @@ def _observe_module(file: Path, task: Task, cases: tuple[Case, ...]) -> Attempt:
 def observe(answer: Any, task: Task, cases: tuple[Case, ...]) -> Attempt:
     if task.prediction:
         return _observe_prediction(answer, task)
+    if _asks_for_a_missing_gpu(answer, cases):
+        # On a machine with a GPU the reply is yes in the CPU's trials too.
+        with simulation(), simulated_cuda.reporting_a_gpu(to=is_learners):
+            attempt = _observe_trials(answer, task, cases)
+        failures = [seen.failure for seen in attempt.observations if seen.failure]
+        # Any other exception may come from a part of CUDA that is not simulated.
+        if all(map(exceptions.is_certain_on_cuda, failures)):
+            return replace(attempt, told_of_gpu=True)
+    return _observe_trials(answer, task, cases)
+
+
+def _asks_for_a_missing_gpu(answer: object, cases: tuple[Case, ...]) -> bool:
+    return (
+        not torch.cuda.is_available()
+        and any(trial.on_device for trial in trials(cases))
+        and not simulated_cuda.QUESTIONS_ABOUT_GPUS.isdisjoint(names_in(answer))
+    )
+
+
+def _observe_trials(answer: Any, task: Task, cases: tuple[Case, ...]) -> Attempt:
     watch = Watch(task, answer)
     observations: list[Observation] = []
     with state.undisturbed():

@@ -11,7 +11,6 @@ import numpy as np
 import torch
 
 from tensorschool.checking.devices import simulated_cuda
-from tensorschool.checking.devices.simulated_tensors import SIMULATED
 
 # Held from the start, because `np.random.seed = 42` is a common slip.
 _seed_numpy, _seed_python = np.random.seed, random.seed
@@ -42,7 +41,7 @@ def reset(seed: int) -> None:
     _seed_python(seed)
     torch.set_grad_enabled(True)
     torch.set_default_dtype(torch.float32)
-    SIMULATED.as_default = 0
+    simulated_cuda.settings.is_default = False
     if _default_device() is not None:
         torch.set_default_device(None)
 
@@ -53,10 +52,10 @@ def _default_device() -> torch.device | None:
     return context.device if context else None
 
 
-def _restore_default_device(device: torch.device | None, simulated: int) -> None:
+def _restore_default_device(device: torch.device | None, simulated: bool) -> None:
     if device != _default_device():
         torch.set_default_device(device)
-    SIMULATED.as_default = simulated
+    simulated_cuda.settings.is_default = simulated
 
 
 def _figures() -> set[int]:
@@ -79,7 +78,9 @@ def undisturbed() -> Iterator[None]:
         undo.callback(random.setstate, random.getstate())
         undo.callback(torch.set_grad_enabled, torch.is_grad_enabled())
         undo.callback(torch.set_default_dtype, torch.get_default_dtype())
-        undo.callback(_restore_default_device, _default_device(), SIMULATED.as_default)
+        undo.callback(
+            _restore_default_device, _default_device(), simulated_cuda.settings.is_default
+        )
         undo.callback(_close_figures_other_than, _figures())
         for backend in reversed(_PRECISIONS):
             undo.callback(setattr, backend, "fp32_precision", backend.fp32_precision)
