@@ -12,7 +12,8 @@ from msgspec.structs import replace
 
 from tensorschool.checking.model import Case
 from tensorschool.checking.observing.capture import capture
-from tensorschool.checking.values import DEVICE, Array, Other, Value, mapped
+from tensorschool.checking.observing.rebuild import rebuild
+from tensorschool.checking.values import DEVICE, Array, Compound, Opaque, Value, mapped
 from tensorschool.errors import Refusal
 
 Choice = TypeVar("Choice")
@@ -92,6 +93,12 @@ def case(
         name: mapped(capture(value), partial(_as_input, name=name, moves=name not in keep_on_cpu))
         for name, value in arguments.items()
     }
+    for name, value in plain.items():
+        try:
+            rebuild(mapped(value, lambda leaf: None), torch.device("cpu"), [])
+        except (ValueError, SyntaxError):
+            cure = "Use strings, numbers or tuples of them as keys."
+            raise Refusal(f"`{name}` holds a dict key that is not plain data. {cure}") from None
     labels = capture(held_out)
     return Drafted(Case(plain, edge, only_on), labels if isinstance(labels, Array) else None)
 
@@ -99,6 +106,6 @@ def case(
 def _as_input(value: Value, name: str, moves: bool) -> Value:
     if isinstance(value, Array):
         return replace(value, on_device=moves and not value.numpy)
-    if isinstance(value, Other) and not value.text.startswith(("torch.", "the ")):
+    if isinstance(value, Compound | Opaque):
         raise Refusal(f"`{name}` holds {value.text}, but a case is plain data. Use a driver.")
     return value

@@ -16,6 +16,7 @@ from msgspec.structs import replace
 
 from tensorschool import learner
 from tensorschool.authoring.cases import Drafted, Draw, case
+from tensorschool.authoring.expected import refuse_uncomparable, with_margins
 from tensorschool.authoring.options import Options, checked, listed, with_defaults
 from tensorschool.authoring.variations import variations
 from tensorschool.checking.judging import breaches, exceptions, parts
@@ -126,6 +127,8 @@ class Exercise:
         reference, figures = scored(self.task, cases, labels, reference)
         if labels and not reaches_goal(reference):
             raise Refusal(f"{self.task.name}: the reference misses its goal. {' '.join(figures)}")
+        refuse_uncomparable(self.task, reference)
+        reference = with_margins(self.reference, self.task, cases, reference)
         return Round(cases, _public(reference), labels)
 
     def check(self) -> Check:
@@ -135,6 +138,7 @@ class Exercise:
         for explanation, answer in self.mistakes:
             attempt = self.observe(answer, visible.cases)
             attempt, _ = scored(self.task, visible.cases, visible.labels, attempt)
+            attempt = with_margins(answer, self.task, visible.cases, attempt)
             mistakes.append(Mistake(explanation, _public(attempt)))
         return Check(self.task, visible, tuple(mistakes), self.hints)
 

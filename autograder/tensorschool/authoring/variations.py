@@ -1,4 +1,4 @@
-"""Edges that every exercise gets for free: its first case in other layouts, and in float64."""
+"""Repeats an exercise's first case in other memory layouts, and in float64."""
 
 from collections.abc import Callable, Iterator
 from math import prod

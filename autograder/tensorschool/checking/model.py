@@ -96,6 +96,7 @@ class Observation(Data, frozen=True):
     changed: dict[str, Value] = {}  # arguments as the call left them
     replaced: tuple[str, ...] = ()  # arguments that were given other memory
     gradients: dict[str, Value] = {}
+    margins: dict[str, bytes] = {}  # of an expected observation; see judging/tolerance.py
     printed: str = ""
 
 

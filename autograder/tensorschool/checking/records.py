@@ -4,17 +4,26 @@ import zlib
 from functools import lru_cache
 from hashlib import sha256
 from pathlib import Path
+from typing import Any
 
 import msgspec
+from msgspec.structs import asdict, replace
 
-from tensorschool.checking.model import Check
-from tensorschool.checking.values import Data
+from tensorschool.checking.model import Check, Observation
+from tensorschool.checking.values import Data, Fields, Items, Other, Value, is_plain_key
 from tensorschool.errors import Refusal
 
 SUFFIX = ".checks"
-_HEADER = b"tensorschool record 1\n"
+_HEADER = b"tensorschool record 2\n"
+_HEADER_1 = b"tensorschool record 1\n"
 # Raise it whenever the same answer gives another observation, so that stored ones are made again.
 OBSERVER_VERSION: int = 2
+
+_LONGEST_STRING_1 = 2000
+_DESCRIPTIONS_1 = {
+    f"an object of type `{name}`": "a set"
+    for name in ("set", "frozenset", "dict_keys", "dict_items", "odict_keys", "odict_items")
+}
 
 
 class Record(Data, frozen=True):
@@ -41,12 +50,46 @@ def read(path: Path) -> Record:
 def _read(path: Path, modified: int) -> Record:
     content = path.read_bytes()
     advice = "Get a fresh copy of it from where you got the notebook."
-    if not content.startswith(_HEADER):
+    if not content.startswith((_HEADER, _HEADER_1)):
         raise Refusal(f"{path.name} was not made for this version of tensorschool. {advice}")
     try:
-        return msgspec.msgpack.decode(zlib.decompress(content[len(_HEADER) :]), type=Record)
+        record = msgspec.msgpack.decode(zlib.decompress(content[len(_HEADER) :]), type=Record)
     except (zlib.error, msgspec.DecodeError):
         raise Refusal(f"{path.name} is damaged. {advice}") from None
+    upgraded: Record = record if content.startswith(_HEADER) else _from_version_1(record)
+    return upgraded
+
+
+def _from_version_1(part: Any) -> Any:
+    """Converts any part of a record of version 1, which kept less of some values.
+
+    It cut strings short, wrote dict keys without their types, and knew sets and the like only by
+    a description. An answer is compared with as much as was kept.
+    """
+    match part:
+        case Other() if part.text in _DESCRIPTIONS_1:
+            return Other(_DESCRIPTIONS_1[part.text])
+        case Fields():
+            fields = {key: _value_from_version_1(value) for key, value in part.fields.items()}
+            return Fields(fields, untyped_keys=not all(map(is_plain_key, fields)))
+        case Items():
+            return replace(part, items=tuple(map(_value_from_version_1, part.items)))
+        case Observation():
+            changed = _from_version_1(Fields(part.changed)).fields
+            return replace(part, result=_value_from_version_1(part.result), changed=changed)
+        case Data():
+            return replace(part, **_from_version_1(asdict(part)))
+        case dict():
+            return {key: _from_version_1(value) for key, value in part.items()}
+        case tuple():
+            return tuple(map(_from_version_1, part))
+        case _:
+            return part
+
+
+def _value_from_version_1(value: Value) -> Any:
+    cut_short = isinstance(value, str) and len(value) == _LONGEST_STRING_1
+    return Other("a long string") if cut_short else _from_version_1(value)
 
 
 def in_folder(folder: Path) -> list[Record]:

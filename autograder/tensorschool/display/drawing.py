@@ -8,13 +8,16 @@ from markupsafe import Markup
 
 from tensorschool.checking.values import (
     Array,
+    Compound,
     Draws,
     Fields,
     Items,
     Numbers,
+    Opaque,
     Other,
     Value,
     describe,
+    is_plain_key,
 )
 from tensorschool.display.picture import (
     BLUE,
@@ -135,11 +138,15 @@ def _inline(value: Value) -> str | None:
             return None
         text = ", ".join(map(str, parts))
         return f"[{text}]" if value.is_list else f"({text}{',' * (len(parts) == 1)})"
-    if isinstance(value, Other):
+    if isinstance(value, Other | Opaque):
         return value.text.replace("`", "")
     if isinstance(value, float):
         return repr(float(f"{value:.6g}"))
-    return None if isinstance(value, Array | Draws | Fields) else repr(value)[:200]
+    return None if isinstance(value, Array | Draws | Fields | Compound) else repr(value)[:200]
+
+
+def _subscript(key: object) -> str:
+    return f"[{key!r}]" if is_plain_key(str(key)) else f"[{key}]"
 
 
 def draw(
@@ -155,11 +162,13 @@ def draw(
     elif isinstance(value, Array | Draws):
         facts = _facts(value)
         body = _grids(value, marks, digits) if isinstance(value, Array) else _histogram(value)
+    elif isinstance(value, Compound):
+        facts, body = value.text.replace("`", ""), draw("holding", value.content, None, depth)
     elif isinstance(value, Items | Fields):
         parts = value.fields if isinstance(value, Fields) else dict(enumerate(value.items))
         shown = list(parts.items())[: MOST_PARTS if depth < 2 else 0]
         facts = describe(value) + f", the first {len(shown)} shown" * (0 < len(shown) < len(parts))
-        inner = side_by_side([draw(f"[{key!r}]", part, None, depth + 1) for key, part in shown])
+        inner = side_by_side([draw(_subscript(key), part, None, depth + 1) for key, part in shown])
         rule = f"border-left:1px solid rgba({GREY},.5);padding-left:8px"
         body = Picture(inner.text, element("div", rule, inner.html))
     heading = element(

@@ -4,7 +4,7 @@ import ast
 from typing import NamedTuple
 
 from tensorschool.checking.judging import breaches, exceptions
-from tensorschool.checking.judging.compare import RESULT, Difference, close, tolerance_for
+from tensorschool.checking.judging.compare import RESULT, Difference
 from tensorschool.checking.judging.patterns import pattern
 from tensorschool.checking.model import (
     Attempt,
@@ -16,7 +16,7 @@ from tensorschool.checking.model import (
     Trial,
     Verdict,
 )
-from tensorschool.checking.values import CPU, DEVICE, Array, Fields, size
+from tensorschool.checking.values import CPU, DEVICE, Fields, size
 
 _CAUSES = {
     "changed": "Changes an argument.",
@@ -86,7 +86,7 @@ def diagnose(
     else:
         said += broken
     message, *details = filter(None, [*said, *notes, _how_checked(task)])
-    evidence = None if task.prediction else _evidence(task, trial, observation, found)
+    evidence = None if task.prediction else _evidence(trial, observation, found)
     line = failure.line if failure else None
     return Verdict(task.name, "failed", message, known or cause, (*details,), line, evidence)
 
@@ -128,13 +128,10 @@ def _where(on: Round, attempt: Attempt, misses: list[Miss]) -> str:
     return f"It is right on ordinary inputs, and goes wrong with {named}."
 
 
-def _evidence(task: Task, trial: Trial, observation: Observation, found: Difference) -> Evidence:
+def _evidence(trial: Trial, observation: Observation, found: Difference) -> Evidence:
     here = DEVICE if trial.on_device else CPU
     arguments = {name: here if v == DEVICE else v for name, v in trial.case.arguments.items()}
     if found.kind in _BESIDE_THE_VALUES:
         return Evidence(arguments, printed=observation.printed)
-    want, got, wrong = found.expected, found.actual, None
-    if isinstance(want, Array) and isinstance(got, Array) and want.shape == got.shape:
-        right = close(want.numbers, got.numbers, tolerance_for(want.dtype, task.rules))
-        wrong = Array("bool", want.shape, (~right).tobytes())
-    return Evidence(arguments, found.subject, want, got, wrong, observation.printed)
+    want, got = found.expected, found.actual
+    return Evidence(arguments, found.subject, want, got, found.wrong, observation.printed)

@@ -2,9 +2,11 @@
 
 from collections.abc import Sequence
 
+from msgspec.structs import replace
+
 from tensorschool.checking.judging.compare import difference
-from tensorschool.checking.model import Attempt, Check, Task, Trial, trials
-from tensorschool.checking.values import Fields
+from tensorschool.checking.model import Attempt, Check, Observation, Task, Trial, trials
+from tensorschool.checking.values import Fields, Opaque, Other, Value, mapped
 
 
 def behave_alike(task: Task, one: Attempt, other: Attempt) -> bool:
@@ -20,9 +22,19 @@ def _rules_broken(attempt: Attempt) -> set[str]:
 def _agree(task: Task, one: Attempt, other: Attempt, places: Sequence[int]) -> bool:
     ones, others = one.observations, other.observations
     return all(
-        place < min(len(ones), len(others)) and not difference(task, ones[place], others[place])
+        place < min(len(ones), len(others))
+        and not difference(task, _by_description(ones[place]), others[place])
         for place in places
     )
+
+
+def _by_description(observation: Observation) -> Observation:
+    """Lets a mistake that returns a generator, say, match any answer that returns one."""
+
+    def described(value: Value) -> Value:
+        return Other(value.text) if isinstance(value, Opaque) else value
+
+    return replace(observation, result=mapped(observation.result, described))
 
 
 def known_mistake(check: Check, attempt: Attempt, failed: Trial | None) -> str:

@@ -1,4 +1,4 @@
-"""What the numbers themselves show about a wrong answer that is in nobody's catalogue."""
+"""Finds a pattern, such as a wrong sign, in a wrong result that matches no known mistake."""
 
 import warnings
 from collections.abc import Callable
@@ -8,7 +8,8 @@ from typing import Any
 
 import numpy as np
 
-from tensorschool.checking.judging.compare import Difference, close, sentence
+from tensorschool.checking.judging.compare import Difference, sentence
+from tensorschool.checking.judging.tolerance import close, typical
 from tensorschool.checking.model import Case
 from tensorschool.checking.values import Array, Numbers, Value
 
@@ -16,7 +17,7 @@ Inputs = dict[str, Numbers]
 
 
 def _same(one: Numbers, other: Numbers) -> bool:
-    return one.shape == other.shape and bool(close(one, other, 1e-4).all())
+    return one.shape == other.shape and bool(close(one, other, 1e-4, 1e-4 * typical(one)).all())
 
 
 def _not_finite(want: Numbers, got: Numbers, inputs: Inputs) -> str:
@@ -146,6 +147,8 @@ def pattern(failures: list[tuple[Case, Difference]]) -> str:
     if len(samples) < len(failures):
         return ""
     with warnings.catch_warnings(action="ignore"):
+        if _same(*samples[0][:2]):  # too fine a difference for any pattern to explain
+            return ""
         for describe in _PATTERNS:
             if not describe(*samples[0]):
                 continue

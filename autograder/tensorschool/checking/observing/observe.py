@@ -16,7 +16,7 @@ from tensorschool.checking.devices import second_device, second_device_name, sim
 from tensorschool.checking.devices.simulated_tensors import tensors_in
 from tensorschool.checking.devices.simulator import simulation
 from tensorschool.checking.judging import exceptions, predictions
-from tensorschool.checking.judging.distributions import as_draws
+from tensorschool.checking.judging.distributions import CALLS, as_draws
 from tensorschool.checking.model import Attempt, Case, Failure, Observation, Task, Trial, trials
 from tensorschool.checking.observing import drivers, modules, state
 from tensorschool.checking.observing.capture import LONGEST_TEXT, Live, capture, clean_text, memory
@@ -154,7 +154,8 @@ def _observe_trial(
             result = capture(returned, live)
             after = {name: capture(value) for name, value in arguments.items()}
             if rules.random:
-                result = as_draws(result, capture(call()), rules.random)
+                later = [capture(call()) for _ in range(CALLS - 1)]
+                result = as_draws(result, later, rules.random)
             gradients = _gradients(returned, live) if rules.graph == "kept" else {}
     except KeyboardInterrupt:
         raise

@@ -1,5 +1,6 @@
 """Turns a case's plain data back into live arguments, with the same layout in memory."""
 
+from ast import literal_eval
 from typing import Any
 
 import numpy as np
@@ -7,7 +8,17 @@ import torch
 from numpy.lib.stride_tricks import as_strided
 
 from tensorschool.checking.observing.capture import Live
-from tensorschool.checking.values import CPU, DEVICE, Array, Fields, Items, Numbers, Other, Value
+from tensorschool.checking.values import (
+    CPU,
+    DEVICE,
+    Array,
+    Fields,
+    Items,
+    Numbers,
+    Other,
+    Value,
+    is_plain_key,
+)
 
 _FILLER = 77  # in the gaps of a strided input, where no right answer looks
 
@@ -22,13 +33,19 @@ def rebuild(value: Value, device: torch.device, made: list[Live]) -> Any:
             items = [rebuild(item, device, made) for item in value.items]
             return items if value.is_list else tuple(items)
         case Fields():
-            return {key: rebuild(part, device, made) for key, part in value.fields.items()}
+            parts = {name: rebuild(part, device, made) for name, part in value.fields.items()}
+            return parts if value.untyped_keys else {_key(n): v for n, v in parts.items()}
         case Other() if value in (DEVICE, CPU):
             return device if value == DEVICE else torch.device("cpu")
         case Other():
             return getattr(torch, value.text.removeprefix("torch."))
         case _:
             return value
+
+
+def _key(name: str) -> Any:
+    """The dict key that `key_name` wrote. Raises ValueError if it is not a Python literal."""
+    return name if is_plain_key(name) else literal_eval(name)
 
 
 def _laid_out(array: Array) -> tuple[Numbers, Numbers]:
