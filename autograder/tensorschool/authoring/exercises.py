@@ -17,7 +17,13 @@ from msgspec.structs import replace
 from tensorschool import learner
 from tensorschool.authoring.cases import Drafted, Draw, case
 from tensorschool.authoring.expected import refuse_uncomparable, with_margins
-from tensorschool.authoring.options import Options, checked, listed, with_defaults
+from tensorschool.authoring.options import (
+    Options,
+    check_arguments,
+    check_keys,
+    checked,
+    with_defaults,
+)
 from tensorschool.authoring.variations import variations
 from tensorschool.checking.judging import breaches, exceptions, parts
 from tensorschool.checking.judging.accuracy import reaches_goal, scored
@@ -106,7 +112,7 @@ class Exercise:
         cases = (*(draft.case for draft in drafts), *varied)
         if self.cpu_only:
             cases = tuple(replace(one, only_on="cpu") for one in cases)
-        _check_arguments(self.task, cases)
+        check_arguments(self.task, cases)
         return cases, labels
 
     def observe(self, answer: Any, cases: tuple[Case, ...]) -> Attempt:
@@ -133,7 +139,7 @@ class Exercise:
 
     def check(self) -> Check:
         visible = self.round(zlib.crc32(self.task.name.encode()))
-        _check_keys(self.task, visible)
+        check_keys(self.task, visible)
         mistakes = []
         for explanation, answer in self.mistakes:
             attempt = self.observe(answer, visible.cases)
@@ -141,37 +147,6 @@ class Exercise:
             attempt = with_margins(answer, self.task, visible.cases, attempt)
             mistakes.append(Mistake(explanation, _public(attempt)))
         return Check(self.task, visible, tuple(mistakes), self.hints)
-
-
-def _check_arguments(task: Task, cases: tuple[Case, ...]) -> None:
-    """Refuses a rule about an argument that no case has."""
-    rules = task.rules
-    arguments = dict.fromkeys(name for one in cases for name in one.arguments)
-    named = {"view_of": [rules.view_of], "returns": [rules.returns], "in_place": rules.in_place}
-    for keyword, names in named.items():
-        for name in names:
-            if name and name not in arguments:
-                raise Refusal(
-                    f"{task.name}: `{keyword}` names `{name}`, but no case has that argument. "
-                    f"Name one of theirs: {listed(arguments)}."
-                )
-
-
-def _check_keys(task: Task, visible: Round) -> None:
-    """Refuses a part, or a key in `random`, that the reference gives nothing to judge by."""
-    possible = parts.possible_parts(task, visible)
-    for part in task.parts:
-        if part not in possible:
-            raise Refusal(
-                f"{task.name}: the part `{part}` has nothing to judge. "
-                f"Choose from {listed(possible)}."
-            )
-    for key in task.rules.random if isinstance(task.rules.random, tuple) else ():
-        if key not in possible:
-            raise Refusal(
-                f"{task.name}: `random` names `{key}`, but the result has no such key. "
-                "Name a key of the returned dict, or write `random=True`."
-            )
 
 
 def _public(attempt: Attempt) -> Attempt:

@@ -10,6 +10,8 @@ from typing import Any, Literal, TypedDict, cast, get_type_hints
 
 import msgspec
 
+from tensorschool.checking.judging.parts import possible_parts
+from tensorschool.checking.model import Case, Round, Task
 from tensorschool.checking.observing import operations
 from tensorschool.errors import Refusal
 
@@ -90,12 +92,12 @@ def _in_range(keyword: str, value: Any) -> bool:
     return True
 
 
-def suggestion(word: str, choices: Iterable[str], otherwise: str) -> str:
+def _suggestion(word: str, choices: Iterable[str], otherwise: str) -> str:
     near = get_close_matches(word, sorted(choices), 1)
     return f"Did you mean `{near[0]}`?" if near else otherwise
 
 
-def listed(names: Iterable[str]) -> str:
+def _listed(names: Iterable[str]) -> str:
     return ", ".join(f"`{name}`" for name in names) or "none"
 
 
@@ -104,7 +106,7 @@ def checked(where: str, options: Mapping[str, object], keywords: Iterable[str]) 
     converted = {}
     for keyword, value in options.items():
         if keyword not in keywords:
-            cure = suggestion(keyword, keywords, f"The keywords are {listed(sorted(keywords))}.")
+            cure = _suggestion(keyword, keywords, f"The keywords are {_listed(sorted(keywords))}.")
             if keyword in _TYPES:
                 cure = "It belongs in a call of `exercise`."
             raise Refusal(f"{where}: `{keyword}` is not a keyword here. {cure}")
@@ -129,10 +131,10 @@ def _check_operations(where: str, options: Options) -> None:
                     raise Refusal(f"{where}: `forbid` names `{name}`, which is no module. {cure}")
             elif "." in name or not operations.expanded([name]) <= operations.known():
                 otherwise = (
-                    f"Name a function of torch or a group ({listed(operations.GROUPS)}); "
+                    f"Name a function of torch or a group ({_listed(operations.GROUPS)}); "
                     "the lesson's own functions go in `given`."
                 )
-                cure = suggestion(name, {*operations.known(), *operations.GROUPS}, otherwise)
+                cure = _suggestion(name, {*operations.known(), *operations.GROUPS}, otherwise)
                 raise Refusal(f"{where}: `{keyword}` names the unknown operation `{name}`. {cure}")
 
 
@@ -166,3 +168,34 @@ def with_defaults(name: str, explicit: Mapping[str, object]) -> Options:
             "Leave `points` out, or make them equal."
         )
     return options
+
+
+def check_arguments(task: Task, cases: tuple[Case, ...]) -> None:
+    """Refuses a rule about an argument that no case has."""
+    rules = task.rules
+    arguments = dict.fromkeys(name for one in cases for name in one.arguments)
+    named = {"view_of": [rules.view_of], "returns": [rules.returns], "in_place": rules.in_place}
+    for keyword, names in named.items():
+        for name in names:
+            if name and name not in arguments:
+                raise Refusal(
+                    f"{task.name}: `{keyword}` names `{name}`, but no case has that argument. "
+                    f"Name one of theirs: {_listed(arguments)}."
+                )
+
+
+def check_keys(task: Task, visible: Round) -> None:
+    """Refuses a part, or a key in `random`, that the reference gives nothing to judge by."""
+    possible = possible_parts(task, visible)
+    for part in task.parts:
+        if part not in possible:
+            raise Refusal(
+                f"{task.name}: the part `{part}` has nothing to judge. "
+                f"Choose from {_listed(possible)}."
+            )
+    for key in task.rules.random if isinstance(task.rules.random, tuple) else ():
+        if key not in possible:
+            raise Refusal(
+                f"{task.name}: `random` names `{key}`, but the result has no such key. "
+                "Name a key of the returned dict, or write `random=True`."
+            )

@@ -182,6 +182,14 @@ def test_a_loop_over_rows_is_caught_beside_dims():
     Judged(summed, with_dims, no_loops=True).fails(answer, "no loops")
 
 
+def test_a_long_argument_of_fixed_length_excuses_no_loop():
+    def cases(draw):
+        return [case(a=draw.floats(n), table=list(range(20))) for n in (3, 1, 9)]
+
+    judged = Judged(lambda a, table: a * 2, cases, no_loops=True)
+    judged.fails(lambda a, table: torch.stack([a[i] * 2 for i in range(len(a))]), "no loops")
+
+
 def test_a_loop_over_a_list_counts_only_if_the_list_is_a_size():
     def scaled(x, factors):
         return x * x.new_tensor(factors).prod()

@@ -1,4 +1,4 @@
-"""Where CUDA lets a CPU tensor meet a GPU tensor, and its words where it does not."""
+"""Which operations may mix CPU and GPU tensors on CUDA, and the errors of the others."""
 
 from typing import Any
 

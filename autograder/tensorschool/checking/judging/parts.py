@@ -39,7 +39,8 @@ def possible_parts(task: Task, on: Round) -> list[str]:
         names += keys
         if observation.gradients or any(key.startswith(GRADIENT_KEY) for key in keys):
             names.append(GRADIENTS)
-        if not keys or observation.changed or RESULT in (_part_of(task, key) for key in keys):
+        unnamed = observation.changed or observation.gradients and GRADIENTS not in task.parts
+        if not keys or unnamed or RESULT in (_part_of(task, key) for key in keys):
             names.append(RESULT)
     if any(trial.on_device for trial in trials(on.cases)):
         names.append(DEVICE)

@@ -1,4 +1,4 @@
-"""What a driver may use, beside `torch`, `nn`, `F` and `np`, to put an answer through its paces."""
+"""What a driver may use, beside `torch`, `nn`, `F` and `np`, to run an answer."""
 
 from collections.abc import Callable, Iterable
 from typing import Any

@@ -44,14 +44,14 @@ class Measured:
 def growing_places(trials: Sequence[Measured]) -> Iterator[Hashable]:
     """The places whose runs vary between cases, and are too long to be over dimensions.
 
-    A run may be as long as a tensor's rank, or as an argument such as `dims`. Only cases of equal
-    ranks are compared, and a branch may move a run between two nearby values.
+    A run may be as long as a tensor's rank, or one longer than an argument such as `dims`. Only
+    cases of equal ranks are compared, and a branch may move a run between two nearby values.
     """
-    sizes = _sequences_that_are_sizes(trials)
+    settings = _settings(trials)
     runs: dict[tuple[object, Hashable], set[int]] = defaultdict(set)
     too_long = set()
     for trial in trials:
-        lengths = [length for name, length in trial.lengths.items() if name not in sizes]
+        lengths = [length + 1 for name, length in trial.lengths.items() if name in settings]
         explained = max([*lengths, *map(len, trial.shapes)], default=0)
         for place, run in trial.runs.items():
             runs[trial.ranks, place].add(run)
@@ -62,10 +62,17 @@ def growing_places(trials: Sequence[Measured]) -> Iterator[Hashable]:
             yield place
 
 
-def _sequences_that_are_sizes(trials: Sequence[Measured]) -> set[str]:
-    """Arguments such as one label for each row: in every case, as long as some dimension."""
-    names = {name for trial in trials for name in trial.lengths}
+def _settings(trials: Sequence[Measured]) -> set[str]:
+    """The arguments whose length varies between cases, and is not always that of a dimension.
+
+    A list with one label for each row is no setting: a loop over it is a loop over rows.
+    """
+    lengths: dict[str, set[int]] = defaultdict(set)
+    independent = set()
     for trial in trials:
         sizes = {size for shape in trial.shapes for size in shape}
-        names -= {name for name, length in trial.lengths.items() if length not in sizes}
-    return names
+        for name, length in trial.lengths.items():
+            lengths[name].add(length)
+            if length not in sizes:
+                independent.add(name)
+    return {name for name in independent if len(lengths[name]) > 1}

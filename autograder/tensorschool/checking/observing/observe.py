@@ -180,7 +180,7 @@ def _differs(before: Value, after: Value) -> bool:
 
 
 def _gradients(returned: object, live: dict[str, list[Live]]) -> dict[str, Value]:
-    """Each tracked argument's gradient, under unequal weights: all ones would hide mistakes."""
+    """Each tracked argument's gradient. Outputs get unequal weights: equal ones hide mistakes."""
     parts = returned.values() if isinstance(returned, dict) else [returned]
     outputs = [output for output in tensors_in(parts) if output.requires_grad]
     weights = [

@@ -1,4 +1,4 @@
-"""Gives every answer the same starting state, and gives the learner theirs back."""
+"""Sets the same starting state for every answer, and restores the learner's afterwards."""
 
 import random
 import sys
