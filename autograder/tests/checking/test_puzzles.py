@@ -83,9 +83,9 @@ def test_within_the_rules(source):
     [
         ("a.cumsum(0)", "uses `cumsum` on line 2"),
         ("torch.ops.aten.cumsum.default(a, 0)", "uses `cumsum`"),
-        (f"({MASK} * a).sum(1)", "You may use only: `arithmetic`"),
+        (f"({MASK} * a).sum(1)", "From torch you may use only: `arithmetic`"),
         (f"(~~{MASK} * a) @ a**0", "`bitwise_not` (`~`)"),
-        (f"torch.where({MASK}, a, 0) @ a**0", "uses `where`"),
+        (f"torch.where({MASK}, a, 0) @ a**0", "uses `where` from torch"),
         ("torch.from_numpy(np.cumsum(a.numpy()))", "uses `numpy`"),
         ("torch.from_numpy(np.asarray(a).cumsum())", "uses `numpy`"),
         ("a.new_tensor(np.cumsum(a.tolist()))", "uses `tolist`"),

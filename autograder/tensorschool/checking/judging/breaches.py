@@ -1,5 +1,7 @@
 """Puts a broken rule into words."""
 
+from collections.abc import Iterable
+
 from tensorschool.checking.model import Breach, Task
 
 # The Python spelling of operations that an answer seldom calls by name.
@@ -49,10 +51,15 @@ def explained(task: Task, breaches: tuple[Breach, ...]) -> list[str]:
         if breach.changed_helper
     ]
     if any(breach.keyword == "allow" for breach in breaches):
-        allowed = dict.fromkeys([*(task.rules.allow or ()), *task.given, *task.uses])
-        listed = ", ".join(f"`{name}`" for name in allowed)
-        sentences.append(f"You may use only: {listed or 'shapes, dtypes and devices'}.")
+        allowed = _listed(task.rules.allow or ()) or "shapes, dtypes and devices"
+        sentences.append(f"From torch you may use only: {allowed}.")
+        if helpers := _listed([*task.given, *task.uses]):
+            sentences.append(f"From the lesson you may use: {helpers}.")
     return list(dict.fromkeys(sentences))
+
+
+def _listed(names: Iterable[str]) -> str:
+    return ", ".join(f"`{name}`" for name in dict.fromkeys(names))
 
 
 def _sentence(task: Task, breach: Breach) -> str:
@@ -70,4 +77,6 @@ def _sentence(task: Task, breach: Breach) -> str:
             "Each statement counts as one line, also in your own helper functions."
         )
     spelled = f" (`{_SPELLINGS[breach.rule]}`)" if breach.rule in _SPELLINGS else ""
+    if breach.rule in (*task.given, *task.uses):
+        spelled = " from torch"
     return f"Your code uses `{breach.rule}`{spelled}{where}, which this exercise does not allow."

@@ -61,47 +61,47 @@ def raised(task: Task, failure: Failure) -> Verdict:
 
 
 def diagnose(
-    task: Task, on: Round, attempt: Attempt, misses: list[Miss], known: str, notes: list[str]
+    task: Task, on: Round, attempt: Attempt, misses: list[Miss], mistake: str, notes: list[str]
 ) -> Verdict:
-    """`misses` are sorted by rank. `known` explains the mistake, if it is a known one."""
+    """`misses` are sorted by rank. `mistake` is the explanation of a known mistake, if any."""
     broken = breaches.explained(task, attempt.breaches)
     if not misses:
-        message, *details = filter(None, [known, *broken, "The results themselves are right."])
+        message, *details = filter(None, [mistake, *broken, "The results themselves are right."])
         first = attempt.breaches[0]
-        cause = known or breaches.cause(first)
+        cause = mistake or breaches.cause(first)
         return Verdict(task.name, "failed", message, cause, (*details,), first.line)
-    (trial, observation, found), seen = _smallest(misses)
+    (trial, observation, found), insight = _smallest(misses)
     failure = observation.failure
     if failure:
-        seen, cause = exceptions.meaning(failure), raised(task, failure).cause
+        insight, cause = exceptions.meaning(failure), raised(task, failure).cause
     else:
-        seen, cause = (
-            seen or _advice(found),
+        insight, cause = (
+            insight or _advice(found),
             _CAUSES.get(found.kind, f"Gets the {found.kind} wrong."),
         )
-    said = [known or seen, found.fact, _where(on, attempt, misses)]
+    sentences = [mistake or insight, found.fact, _where(on, attempt, misses)]
     # A broken rule needs another approach, so a detail of this one matters less.
-    if broken and not known and (trial.on_device or misses[0].trial.case.edge):
-        said, cause = [*broken, *said], breaches.cause(attempt.breaches[0])
+    if broken and not mistake and (trial.on_device or misses[0].trial.case.edge):
+        sentences, cause = [*broken, *sentences], breaches.cause(attempt.breaches[0])
     else:
-        said += broken
-    message, *details = filter(None, [*said, *notes, _how_checked(task)])
+        sentences += broken
+    message, *details = filter(None, [*sentences, *notes, _how_checked(task)])
     evidence = None if task.prediction else _evidence(trial, observation, found)
     line = failure.line if failure else None
-    return Verdict(task.name, "failed", message, known or cause, (*details,), line, evidence)
+    return Verdict(task.name, "failed", message, mistake or cause, (*details,), line, evidence)
 
 
 def _smallest(misses: list[Miss]) -> tuple[Miss, str]:
     """The smallest input that shows the main fault, and the pattern in it, if there is one."""
     lead = misses[0]
     peers = [(miss.trial.case, miss.found) for miss in misses if miss.rank == lead.rank]
-    seen = pattern(peers)
+    insight = pattern(peers)
     for miss in sorted(misses, key=lambda miss: miss.size):
         if _FEWEST_TELLING <= miss.size < lead.size and miss.symptom == lead.symptom:
-            there = pattern([(miss.trial.case, miss.found), *peers]) if seen else ""
-            if there or not seen:
-                return miss, there
-    return lead, seen
+            shown_there = pattern([(miss.trial.case, miss.found), *peers]) if insight else ""
+            if shown_there or not insight:
+                return miss, shown_there
+    return lead, insight
 
 
 def _how_checked(task: Task) -> str:
