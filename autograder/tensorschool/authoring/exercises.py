@@ -6,7 +6,7 @@ import sys
 import textwrap
 import zlib
 from collections.abc import Callable, Collection, Iterable, Sequence
-from contextlib import nullcontext
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Never, TypeVar, Unpack
@@ -117,8 +117,11 @@ class Exercise:
 
     def observe(self, answer: Any, cases: tuple[Case, ...]) -> Attempt:
         """Observes one of the author's answers, which may import the modules beside the lesson."""
-        with modules.fresh_imports(Path.cwd()) if self.task.module else nullcontext():
+        with self._local_imports():
             return observe(answer, self.task, cases)
+
+    def _local_imports(self) -> AbstractContextManager[None]:
+        return modules.fresh_imports(Path.cwd()) if self.task.module else nullcontext()
 
     def round(self, seed: int) -> Round:
         cases, labels = self.draw(seed)
@@ -134,7 +137,8 @@ class Exercise:
         if labels and not reaches_goal(reference):
             raise Refusal(f"{self.task.name}: the reference misses its goal. {' '.join(figures)}")
         refuse_uncomparable(self.task, reference)
-        reference = with_margins(self.reference, self.task, cases, reference)
+        with self._local_imports():
+            reference = with_margins(self.reference, self.task, cases, reference)
         return Round(cases, _public(reference), labels)
 
     def check(self) -> Check:
@@ -144,7 +148,8 @@ class Exercise:
         for explanation, answer in self.mistakes:
             attempt = self.observe(answer, visible.cases)
             attempt, _ = scored(self.task, visible.cases, visible.labels, attempt)
-            attempt = with_margins(answer, self.task, visible.cases, attempt)
+            with self._local_imports():
+                attempt = with_margins(answer, self.task, visible.cases, attempt)
             mistakes.append(Mistake(explanation, _public(attempt)))
         return Check(self.task, visible, tuple(mistakes), self.hints)
 

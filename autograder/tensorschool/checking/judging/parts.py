@@ -19,7 +19,7 @@ from tensorschool.checking.model import (
     Task,
     trials,
 )
-from tensorschool.checking.values import Array, Fields, Items, Value
+from tensorschool.checking.values import Array, Compound, Fields, Items, Value
 
 RESULT, GRADIENTS, DEVICE = "result", "gradients", "device"
 GRADIENT_KEY = "gradient of "  # how a driver's keys for gradients begin
@@ -113,6 +113,8 @@ def _tracked_like(model: Value, value: Value) -> Value:
     """The value, with each tensor's `requires_grad` taken from its counterpart in the model."""
     if isinstance(model, Array) and isinstance(value, Array):
         return replace(value, requires_grad=model.requires_grad)
+    if isinstance(model, Compound) and isinstance(value, Compound):
+        return replace(value, content=_tracked_like(model.content, value.content))
     if isinstance(model, Items) and isinstance(value, Items):
         paired = tuple(map(_tracked_like, model.items, value.items))
         return replace(value, items=paired + value.items[len(paired) :])
