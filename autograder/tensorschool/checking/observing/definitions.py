@@ -51,7 +51,7 @@ def _plain(node: object) -> object:
 
 def count_lines(codes: Collection[CodeType]) -> int:
     """The number of statements in these functions, without docstrings. A lambda counts as one."""
-    functions = {function for code in codes for function in _functions_at(code)}
+    functions = {function for code in codes for function in functions_at(code)}
     unread = sum(_lines_by_bytecode(code) for code in codes if not statements_around(code))
     inner = {node for outer in functions for node in ast.walk(outer) if node is not outer}
     return sum(map(_length, functions - inner)) + unread
@@ -65,7 +65,7 @@ def _lines_by_bytecode(code: CodeType) -> int:
     return max(1, len(lines))
 
 
-def _functions_at(code: CodeType) -> Iterator[Function]:
+def functions_at(code: CodeType) -> Iterator[Function]:
     for statement in statements_around(code):
         for node in ast.walk(statement):
             named = getattr(node, "name", "<lambda>") == code.co_name
