@@ -3,21 +3,25 @@
 import json
 import sys
 import time
-from contextlib import suppress
+from contextlib import redirect_stdout, suppress
+from io import StringIO
 from pathlib import Path
 
-from tensorschool.authoring.solutions import quietly, run
-from tensorschool.notebook import code, reading
+from tensorschool import check
+from tensorschool.authoring.references import run_cell
+from tensorschool.notebook import reading
+from tensorschool.notebook.planner import Dependencies
 
 cells = [c for c in reading.cells_of(reading.read(Path(sys.argv[1]))) if c.kind == "code"]
-needed = code.trimmed([c.source for c in cells], [i for i, c in enumerate(cells) if c.grade_id])
-namespace, times = {}, {}
-with quietly():
+dependencies = Dependencies([cell.source for cell in cells])
+needed = dependencies.trimmed(dependencies.closure(i for i, c in enumerate(cells) if c.grade_id))
+namespace, times = {"check": check}, {}
+with redirect_stdout(StringIO()):
     for index, (cell, source) in enumerate(zip(cells, needed, strict=True)):
-        for _ in range(2 if cell.checks else 1):
+        with suppress(NotImplementedError):
+            run_cell(source, f"<cell {index}>", namespace)
+        for name in cell.checks * 2:
             start = time.perf_counter()
-            with suppress(NotImplementedError):
-                run(source, f"<cell {index}>", namespace)
-            for name in cell.checks:
-                times.setdefault(name, []).append(time.perf_counter() - start)
+            exec(f"check({name!r})", namespace)
+            times.setdefault(name, []).append(time.perf_counter() - start)
 print(json.dumps(times))

@@ -45,23 +45,22 @@ def _sheet(path: Path, encoding: str) -> "Sheet":
 
 
 def _say(*lines: object) -> None:
-    """Students choose their files' names, which must not be able to command a terminal."""
+    """Prints without control characters, which a student's file name could hold."""
     for line in "\n".join(map(str, lines)).splitlines():
         print("".join(c if c.isprintable() else "?" for c in line))
 
 
 @contextmanager
 def _progress(title: str) -> Iterator[Callable[[int, int], None]]:
-    from rich import progress
-    from rich.console import Console
+    from tqdm import tqdm
 
-    console = Console(stderr=True)
-    columns = (*progress.Progress.get_default_columns(), progress.MofNCompleteColumn())
-    with progress.Progress(
-        *columns, console=console, transient=True, disable=not console.is_terminal
-    ) as bar:
-        task = bar.add_task(title, total=None)
-        yield lambda done, total: bar.update(task, completed=done, total=total)
+    with tqdm(desc=title, unit="student", leave=False, disable=None) as bar:
+
+        def advance(done: int, total: int) -> None:
+            bar.total = total
+            bar.update(done - bar.n)
+
+        yield advance
 
 
 @app.command(context_settings={"allow_extra_args": True, "ignore_unknown_options": True})
@@ -99,8 +98,10 @@ def check(
             row = {"exercise": verdict.exercise, "status": verdict.status, "message": message}
             rows.append(row | {"notebook": str(notebook)})
         if not as_json:
-            texts = [(v.status, picture(v).text) for v in verdicts]
-            _say(notebook, *(t if s == "failed" else t.partition("\n")[0] for s, t in texts))
+            texts = [
+                (v.status == "failed" or v.details or v.cause, picture(v).text) for v in verdicts
+            ]
+            _say(notebook, *(text if whole else text.partition("\n")[0] for whole, text in texts))
     passed = sum(row["status"] == "passed" for row in rows)
     print(json.dumps(rows, indent=1) if as_json else f"{passed} of {len(rows)} passed.")
     raise typer.Exit(0 if passed == len(rows) else 1)
@@ -115,9 +116,12 @@ def init(
 ) -> None:
     """Make an nbgrader course, or add the chapters to one. Nothing is overwritten."""
     from tensorschool.classroom.setup import init
+    from tensorschool.grading.release import withheld_notice
 
     added = init(folder, solutions, timezone, exchange)
-    _say(f"Added to {folder}: {', '.join(added)}." if added else f"{folder} has every chapter.")
+    names = ", ".join(chapter.name for chapter in added)
+    _say(f"Added to {folder}: {names}." if added else f"{folder} has every chapter.")
+    _say(*filter(None, map(withheld_notice, added)))
 
 
 @app.command()
@@ -246,16 +250,18 @@ def audit(
     seeds: Annotated[int | None, Option(min=1, help="Fresh rounds per exercise.")] = None,
 ) -> None:
     """Prove the checks of solution notebooks."""
-    from tensorschool.authoring.audit import audit_lesson
-    from tensorschool.notebook import reading
+    from tensorschool.authoring.audit import audit_lesson, lessons_at
+    from tensorschool.gradebook.config import markers_for
 
     sound = True
-    for lesson in reading.find(path):
-        problems = audit_lesson(lesson, seeds)
-        proved = sum(not found for found in problems.values())
-        _say(f"{lesson}: {proved} of {len(problems)} exercises proved")
-        _say(*(f"  {name}: {problem}" for name, found in problems.items() for problem in found))
-        sound &= proved == len(problems)
+    for chapter, lesson in lessons_at(path, markers_for(path)):
+        audits = audit_lesson(chapter, lesson, seeds)
+        proved = sum(one.is_proved for one in audits.values())
+        _say(f"{chapter.folder / lesson.file}: {proved} of {len(audits)} exercises proved")
+        for name, one in audits.items():
+            _say(*(f"  {name}: Fault: {fault}" for fault in one.faults))
+            _say(*(f"  {name}: To make it stronger: {advice}" for advice in one.advice))
+        sound &= proved == len(audits)
     raise typer.Exit(0 if sound else 1)
 
 

@@ -6,7 +6,7 @@ from pathlib import Path
 
 
 def shipped_edition() -> Path:
-    """Inside the package when it came from a wheel, and beside it in a checkout."""
+    """The student edition: inside the package in a wheel, and beside it in a checkout."""
     package = Path(__file__).parent
     return (
         package / "notebooks"
@@ -15,15 +15,26 @@ def shipped_edition() -> Path:
     )
 
 
+def write_files(folder: Path, files: Mapping[str, bytes]) -> None:
+    for name, content in files.items():
+        (folder / name).parent.mkdir(parents=True, exist_ok=True)
+        (folder / name).write_bytes(content)
+
+
+def replace_file(path: Path, content: bytes) -> None:
+    """Writes a file so that it is never left empty or half written."""
+    draft = path.with_name(f".{path.name}.new")
+    draft.write_bytes(content)
+    draft.replace(path)
+
+
 def replace_folder(folder: Path, files: Mapping[str, bytes]) -> None:
-    """Whenever this is killed, the folder is whole or absent."""
+    """Writes a folder so that it is whole or absent, even if the process is killed."""
     draft, old = (folder.with_name(f".{folder.name}.{state}") for state in ("new", "old"))
     for leftover in (draft, old):
         shutil.rmtree(leftover, ignore_errors=True)
     draft.mkdir(parents=True)
-    for name, content in files.items():
-        (draft / name).parent.mkdir(parents=True, exist_ok=True)
-        (draft / name).write_bytes(content)
+    write_files(draft, files)
     if folder.exists():
         folder.rename(old)
     draft.rename(folder)

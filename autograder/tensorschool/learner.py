@@ -7,11 +7,17 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from difflib import get_close_matches
 from pathlib import Path
+from typing import Any
+
+from msgspec.structs import replace
 
 from tensorschool.checking import records
+from tensorschool.checking.judging.earlier_answers import with_earlier_faults
 from tensorschool.checking.judging.judge import judge
-from tensorschool.checking.model import Check, Status
+from tensorschool.checking.model import Check, Status, Verdict
 from tensorschool.checking.observing.observe import observe_in
+from tensorschool.checking.observing.packages_used import packages_used
+from tensorschool.checking.packages import package_warning
 from tensorschool.display import verdicts
 from tensorschool.display.picture import Picture
 from tensorschool.errors import Refusal
@@ -45,9 +51,22 @@ def _plain_refusals() -> Iterator[None]:
         _fail(verdicts.notice("Cannot check", str(refusal)))
 
 
+def _folder() -> Path:
+    """The lesson's folder, also after the notebook has changed its working directory."""
+    return Path.cwd() if declared or any(Path().glob(f"*{records.SUFFIX}")) else _started_in
+
+
 def _lessons() -> list[records.Record]:
-    here = Path.cwd()
-    return records.in_folder(here if any(here.glob(f"*{records.SUFFIX}")) else _started_in)
+    return records.in_folder(_folder())
+
+
+def _verdict(found: Check, namespace: dict[str, Any]) -> Verdict:
+    return judge(found, observe_in(namespace, found.task, found.visible.cases, _folder()))
+
+
+def _package_warning(found: Check, namespace: dict[str, Any]) -> str:
+    promised = (package for lesson in _lessons() for package in lesson.packages)
+    return package_warning(packages_used(found.task, namespace, _folder()), promised, _folder())
 
 
 def _find(name: object) -> Check:
@@ -70,7 +89,14 @@ def check(name: str) -> None:
     namespace = sys._getframe(1).f_globals
     with _plain_refusals():
         found = _find(name)
-        verdict = judge(found, observe_in(namespace, found.task, found.visible.cases, Path.cwd()))
+        verdict = _verdict(found, namespace)
+        if verdict.status != "passed":
+            faulty = [
+                n for n in found.task.uses if _verdict(_find(n), namespace).status != "passed"
+            ]
+            verdict = with_earlier_faults(verdict, faulty)
+        elif name not in declared and (warning := _package_warning(found, namespace)):
+            verdict = replace(verdict, details=(*verdict.details, warning))
         _statuses[name] = verdict.status
         picture = verdicts.picture(verdict, offer_hint=bool(found.hints))
         if verdict.status == "passed":

@@ -1,69 +1,87 @@
-"""The student edition of one lesson, made by nbgrader's own preprocessors."""
+"""The student edition of a lesson, as a notebook."""
 
+import copy
 import logging
 import re
-from pathlib import Path
+from collections.abc import Sequence
+from typing import Any
+from urllib.parse import unquote
 
 import nbformat
 from nbgrader import preprocessors
+from nbgrader.nbgraderformat import ValidationError
 
 from tensorschool.errors import Refusal
-from tensorschool.notebook import reading
-from tensorschool.notebook.labels import labelled
+from tensorschool.notebook.chapter import Chapter
+from tensorschool.notebook.lesson import Lesson
+from tensorschool.notebook.reading import NAVIGATION
 
-Editions = dict[Path, nbformat.NotebookNode]  # by solution
-
-
-class _ClearSolutions(preprocessors.ClearSolutions):  # type: ignore[misc]
-    """An unindented solution leaves no stub, because a stub there would stop Run All.
-
-    Such a solution follows a starter in its cell: `guess = ...`, or the code of a bug hunt.
-    """
-
-    def _replace_solution_region(self, cell: nbformat.NotebookNode, language: str) -> bool:
-        replaced: bool = super()._replace_solution_region(cell, language)
-        stub = re.escape(self.code_stub[language])
-        cell.source = re.sub(rf"\s*^{stub}$", "", cell.source, flags=re.MULTILINE)
-        return replaced
-
+Notebook = dict[str, Any]
 
 _LOG = logging.getLogger(__name__)  # not nbgrader's, whose every debug line Formgrader displays
-_STEPS = (
-    preprocessors.LockCells,
-    _ClearSolutions,
-    preprocessors.ClearHiddenTests,
-    preprocessors.ClearMarkScheme,
-    preprocessors.ComputeChecksums,
-    preprocessors.CheckCellMetadata,
-)
+_STEPS = (preprocessors.LockCells, preprocessors.ComputeChecksums, preprocessors.CheckCellMetadata)
+_KERNEL = {"display_name": "Python 3 (ipykernel)", "language": "python", "name": "python3"}
+_RELEASED_METADATA = ("jupyter", "nbgrader", "tags")
 
 
-def student_edition(path: Path, links: dict[str, str] | None = None) -> nbformat.NotebookNode:
-    """`links`, by label, close the lesson. By default they lead to its neighbours in the folder."""
-    notebook = nbformat.from_dict(labelled(reading.read(path), path.name))
+def student_edition(
+    chapter: Chapter, lesson: Lesson, links: dict[str, str] | None = None
+) -> Notebook:
+    """`links`, by label, close the lesson. By default they lead to its neighbours."""
+    cells: list[dict[str, Any]] = []
+    for cell, stored in zip(lesson.cells, lesson.notebook["cells"], strict=True):
+        metadata = {
+            k: copy.deepcopy(v) for k, v in stored["metadata"].items() if k in _RELEASED_METADATA
+        }
+        cells.append(
+            {"cell_type": cell.kind, "id": cell.id, "metadata": metadata, "source": cell.released}
+        )
+        if cell.kind == "code":
+            cells[-1] |= {"outputs": [], "execution_count": None}
+        elif attachments := _attachments_shown(cell.released, stored.get("attachments") or {}):
+            cells[-1]["attachments"] = attachments
+    if links is None:
+        links = {} if chapter.ordinary else neighbours(chapter, lesson, [chapter])
+    if links:
+        row = " · ".join(f"[{label}]({target})" for label, target in links.items())
+        cells.append(
+            {"cell_type": "markdown", "id": NAVIGATION, "metadata": {}, "source": f"---\n\n{row}"}
+        )
+    metadata = {"kernelspec": _KERNEL, "language_info": {"name": "python"}}
+    notebook = nbformat.from_dict(
+        {"cells": cells, "metadata": metadata, "nbformat": 4, "nbformat_minor": 5}
+    )
     try:
         for step in _STEPS:
             notebook, _ = step(log=_LOG).preprocess(notebook, {})
-    except RuntimeError as error:
-        raise Refusal(f"{path}: {error}") from None
-    if links is None:
-        links = neighbours(path, sorted(path.parent.glob("*.ipynb")))
-    if links:
-        row = " · ".join(f"[{label}]({target})" for label, target in links.items())
-        notebook.cells.append(nbformat.v4.new_markdown_cell(f"---\n\n{row}", id=reading.NAVIGATION))
-    edition: nbformat.NotebookNode = notebook
-    return edition
+    except (ValidationError, KeyError) as error:
+        said = str(error).partition("\n")[0]
+        raise Refusal(
+            f"{chapter.folder / lesson.file}: its nbgrader metadata is invalid: {said}"
+        ) from None
+    return dict(notebook)
 
 
-def neighbours(path: Path, lessons: list[Path]) -> dict[str, str]:
-    place, links = lessons.index(path), {}
+def _attachments_shown(text: str, attachments: dict[str, Any]) -> dict[str, Any]:
+    """The pictures that the released text still shows. Any other was in a removed region."""
+    text = unquote(text)
+    return {
+        name: content
+        for name, content in attachments.items()
+        if re.search(rf"attachment:{re.escape(unquote(name))}(?![\w.-])", text)
+    }
+
+
+def neighbours(chapter: Chapter, lesson: Lesson, course: Sequence[Chapter]) -> dict[str, str]:
+    """Links to the lessons before and after this one."""
+    lessons = [(one.name, other.file, other.title) for one in course for other in one.lessons]
+    place, links = lessons.index((chapter.name, lesson.file, lesson.title)), {}
     for form, index in (("← {}", place - 1), ("{} →", place + 1)):
         if 0 <= index < len(lessons):
-            other = lessons[index]
-            folder = "" if other.parent == path.parent else f"../{other.parent.name}/"
-            links[form.format(reading.title_of(other))] = folder + other.name
+            folder, file, title = lessons[index]
+            links[form.format(title)] = file if folder == chapter.name else f"../{folder}/{file}"
     return links
 
 
-def to_bytes(notebook: object) -> bytes:
+def to_bytes(notebook: Notebook) -> bytes:
     return f"{nbformat.writes(nbformat.from_dict(notebook))}\n".encode()

@@ -32,6 +32,7 @@ class Record(Data, frozen=True):
     checks: dict[str, Check]
     given: tuple[str, ...]  # digests of the lesson's own code cells
     stamp: str  # digest of the solution's code, to tell when the record is out of date
+    packages: tuple[str, ...] = ()  # that the chapter promises, beyond those always installed
 
 
 def digest(text: str) -> str:

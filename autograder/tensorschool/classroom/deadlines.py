@@ -35,7 +35,7 @@ def set_deadline(course: Course, chapter: str, when: str, student: str = "") -> 
         else:
             _extend(course, gradebook, assignment, student, due)
         gradebook.db.commit()
-        lateness.settle(course, gradebook, chapter)
+        lateness.store_penalties(course, gradebook, chapter)
         due = due or assignment.duedate
     if due is None:
         return f"{chapter} has no deadline."

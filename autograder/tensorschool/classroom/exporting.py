@@ -8,16 +8,15 @@ from tensorschool.classroom.sheets import Sheet, plain
 from tensorschool.errors import Refusal
 from tensorschool.gradebook import lateness, lms_receipts
 from tensorschool.gradebook.course import Course
-from tensorschool.grading.grade import ungraded
+from tensorschool.gradebook.staleness import ungraded
 
 
 def export(course: Course, chapter: str, sheet: Sheet, name: str, output: Path) -> list[str]:
     """Returns what the instructor should be told."""
-    course.require(chapter)
-    with course.gradebook() as gradebook:
-        grades = lateness.settle(course, gradebook, chapter)
+    waiting = ungraded(course, course.chapter(chapter))
+    with course.gradebook(writing=False) as gradebook:
+        grades = lateness.marks_with_penalties(course, gradebook, chapter)
         people = Roster(gradebook).match(people_on(sheet))
-    waiting = ungraded(course, chapter)
     marks = {student: total for student, total in grades.totals.items() if student not in waiting}
     if not marks:
         raise Refusal(f"Nobody has an up-to-date grade. Run `tensorschool grade {chapter}`.")
@@ -37,6 +36,7 @@ def export(course: Course, chapter: str, sheet: Sheet, name: str, output: Path) 
         "Left as they were, with new work or checks that are not graded yet": waiting,
         "Graded, but not on the sheet": marks.keys() - people.keys(),
         "Not final, since marking by hand is still to do": marks.keys() & grades.awaiting,
+        "Flagged for you to look at (the report says why)": marks.keys() & grades.flagged,
     }
     filled = f"Filled in {len(marks.keys() & people.keys())} marks under {title!r} in {output},"
     filled += f" out of {scale or grades.possible:g}."

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterable
+from contextlib import suppress
 from datetime import UTC, datetime
 from functools import lru_cache
 from pathlib import Path, PurePosixPath
@@ -9,8 +10,9 @@ from pathlib import Path, PurePosixPath
 from tensorschool.errors import Refusal
 from tensorschool.files import replace_folder
 from tensorschool.gradebook.course import Course
-from tensorschool.grading.handed_in import is_notebook, mentioned
 from tensorschool.notebook import reading
+from tensorschool.notebook.handed_in import RECEIPTS, is_notebook
+from tensorschool.notebook.matching import names_in
 
 Files = dict[str, bytes]
 
@@ -18,17 +20,18 @@ Files = dict[str, bytes]
 class Filer:
     def __init__(self, course: Course, chapter: str) -> None:
         self._course, self._chapter = course, chapter
-        self._exercises = {
-            lesson: reading.exercises_in(reading.cells_of(reading.read(lesson)))
-            for name in course.chapters()
-            for lesson in course.lessons(name)
-        }
+        self._exercises: dict[Path, set[str]] = {}
+        for name in course.assignments():
+            with suppress(Refusal):  # another chapter may be half written
+                read = course.chapter(name)
+                if name == chapter or not read.ordinary:
+                    self._exercises |= {read.folder / one.file: one.names for one in read.lessons}
         self._lessons_of = lru_cache(maxsize=32)(self._recognise)
 
     def _recognise(self, notebook: bytes) -> set[Path]:
-        """The solution that it is most like, and any other that it has half of."""
+        """The lesson that a notebook is most like, and any other that it has half of."""
         try:
-            names = mentioned(reading.cells_of(reading.parse(notebook, "")))
+            names = names_in(reading.cells_of(reading.parse(notebook, "")))
         except Refusal:
             return set()
         shared = {path: len(own & names) for path, own in self._exercises.items() if own & names}
@@ -56,15 +59,16 @@ class Filer:
         return {path.relative_to(folder).as_posix(): path.read_bytes() for path in paths}
 
     def still_needed(self, old: Files, new: Files) -> Files:
-        """The lessons and modules that a new attempt lacks. People send only what has changed."""
+        """The lessons, modules and data that a new attempt lacks."""
         if not old or old == new:
             return {}
         sent, names = self.lessons_in(new), {PurePosixPath(name).name for name in new}
         taken = {*new, *(str(folder) for name in new for folder in PurePosixPath(name).parents)}
         kept: Files = {}
         for name, content in old.items():
-            is_module = name.endswith(".py") and PurePosixPath(name).name not in names
-            if is_module or self.lessons_in({name: content}) - sent:
+            lessons = self.lessons_in({name: content})
+            is_other_file = not (lessons or ".ipynb" in name or name in RECEIPTS)
+            if lessons - sent or (is_other_file and PurePosixPath(name).name not in names):
                 free = name
                 while free in taken or (free != name and free in old):
                     free = f"earlier/{free}"

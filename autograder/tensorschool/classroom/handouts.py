@@ -7,6 +7,8 @@ from pathlib import Path
 from tensorschool.errors import Refusal
 from tensorschool.gradebook import lms_receipts
 from tensorschool.gradebook.course import Course
+from tensorschool.grading.release import is_released
+from tensorschool.notebook.chapter import lesson_paths
 
 
 def _write(output: Path, files: Iterable[tuple[str, Path]]) -> None:
@@ -16,17 +18,24 @@ def _write(output: Path, files: Iterable[tuple[str, Path]]) -> None:
 
 
 def chapter_zip(course: Course, chapter: str, output: Path) -> None:
-    course.require(chapter)
-    folder = course.folder("release", chapter)
+    read, folder = course.chapter(chapter), course.folder("release", chapter)
     files = sorted(path for path in folder.rglob("*") if path.is_file())
     if not files:
         raise Refusal(f"Run `nbgrader generate_assignment {chapter}` first.")
+    if not (read.ordinary or is_released(course, read)):
+        raise Refusal(
+            f"release/{chapter} is not what source/{chapter} now gives. Run "
+            f"`nbgrader generate_assignment {chapter} --force` first."
+        )
     _write(output, ((f"{chapter}/{path.relative_to(folder).as_posix()}", path) for path in files))
 
 
 def feedback_zip(course: Course, chapter: str, students: list[str], output: Path) -> None:
-    """Named as the LMS named each student's work, so that it can hand the pages back."""
-    imported, lessons = lms_receipts.read(course, chapter), course.lessons(chapter)
+    """Zips the pages under the names that the LMS gave each student's work."""
+    imported, lessons = (
+        lms_receipts.read(course, chapter),
+        lesson_paths(course.folder("source", chapter)),
+    )
     files = []
     for student in students:
         prefix = imported[student].feedback_prefix if student in imported else ""

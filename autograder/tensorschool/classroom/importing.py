@@ -36,7 +36,7 @@ class Imported:
 
 
 def import_download(course: Course, chapter: str, path: Path, sheet: Sheet | None) -> Imported:
-    lessons, outcome = [lesson.name for lesson in course.lessons(chapter)], Imported()
+    lessons, outcome = [lesson.file for lesson in course.chapter(chapter).lessons], Imported()
     filer, listed = Filer(course, chapter), people_on(sheet) if sheet else []
     with archives.opened(path, str(path)) as (archive, entries), course.gradebook() as gradebook:
         roster = Roster(gradebook)

@@ -10,14 +10,15 @@ from tensorschool.classroom import deadlines
 from tensorschool.classroom.people import Roster
 from tensorschool.display.pages import render
 from tensorschool.errors import Refusal
-from tensorschool.gradebook import lateness
+from tensorschool.gradebook import lateness, results
 from tensorschool.gradebook.course import Course
-from tensorschool.grading.grade import ungraded
-from tensorschool.notebook import reading, results
+from tensorschool.gradebook.staleness import ungraded
 
+Place = tuple[str, str]  # the lesson, and the exercise or test
 MOST_MISTAKES = 10
 _BANDS = 10
 _NOTE_HEADINGS = {
+    "not reproduced": "May have worked for the student",
     "unclear": "Unclear submissions",
     "unreadable": "Missing or unreadable",
     "visible only": "Passed the visible cases only",
@@ -35,13 +36,13 @@ class Exercise:
 
 
 @dataclass
-class Chapter:
+class ChapterReport:
     name: str
     due: str
     possible: float
     scores: dict[str, float]
-    exercises: dict[str, Exercise]
-    causes: dict[tuple[str, str], list[str]] = field(default_factory=lambda: defaultdict(list))
+    exercises: dict[Place, Exercise]
+    causes: dict[tuple[Place, str], list[str]] = field(default_factory=lambda: defaultdict(list))
     lists: dict[str, list[tuple[str, str]]] = field(default_factory=lambda: defaultdict(list))
 
     @property
@@ -62,10 +63,8 @@ class Chapter:
 
 def report(course: Course, chapter: str = "") -> str:
     """On one chapter, or on all that have been graded."""
-    names = (
-        [chapter] if chapter else [c for c in course.chapters() if course.students("autograded", c)]
-    )
-    with course.gradebook() as gradebook:
+    names = [chapter] if chapter else course.graded_assignments()
+    with course.gradebook(writing=False) as gradebook:
         roster = Roster(gradebook)
         chapters = [_chapter(course, gradebook, roster, name) for name in names]
     if not any(one.scores for one in chapters):
@@ -85,28 +84,23 @@ def report(course: Course, chapter: str = "") -> str:
     )
 
 
-def _exercises(course: Course, chapter: str) -> dict[str, Exercise]:
-    exercises: dict[str, Exercise] = {}
-    for path in course.lessons(chapter):
-        lesson, section = reading.title_of(path), ""
-        for cell in reading.cells_of(reading.read(path)):
-            if cell.kind == "markdown":
-                headings = [line[3:] for line in cell.source.splitlines() if line.startswith("## ")]
-                section = headings[-1] if headings else section
-            exercises |= {name: Exercise(name, lesson, section) for name in cell.checks}
-    return exercises
-
-
-def _chapter(course: Course, gradebook: api.Gradebook, roster: Roster, name: str) -> Chapter:
-    exercises = _exercises(course, name)
-    grades, due = lateness.settle(course, gradebook, name), gradebook.find_assignment(name).duedate
+def _chapter(course: Course, gradebook: api.Gradebook, roster: Roster, name: str) -> ChapterReport:
+    read = course.chapter(name)
+    exercises = {
+        (lesson.name, cell.name): Exercise(cell.name, lesson.title, cell.section)
+        for lesson in read.lessons
+        for cell in lesson.cells
+        if cell.is_automatic
+    }
+    grades = lateness.marks_with_penalties(course, gradebook, name)
+    due = gradebook.find_assignment(name).duedate
     shown = deadlines.shown(course, due) if due else ""
-    chapter = Chapter(name, shown, grades.possible, grades.totals, exercises)
+    chapter = ChapterReport(name, shown, grades.possible, grades.totals, exercises)
     submitted, lists = set(course.students("submitted", name)), chapter.lists
     lists["Not handed in"] = [
         (s, "") for s in sorted(roster.students.keys() - submitted - grades.marks.keys())
     ]
-    lists["Not graded yet"] = [(student, "") for student in sorted(ungraded(course, name))]
+    lists["Not graded yet"] = [(student, "") for student in sorted(ungraded(course, read))]
     for student, days in sorted(lateness.days_late(course, gradebook, name).items()):
         lists["Late"].append((student, f"{days} day{'s' * (days > 1)}"))
     lists["Awaiting marking"] = [(s, ", ".join(lessons)) for s, lessons in grades.awaiting.items()]
@@ -115,9 +109,9 @@ def _chapter(course: Course, gradebook: api.Gradebook, roster: Roster, name: str
         for lesson, result in stored.lessons.items() if stored else []:
             for note in result.notes:
                 lists[_NOTE_HEADINGS[note.kind]].append((student, f"{lesson}: {note.text}"))
-            for exercise in filter(exercises.__contains__, result.marks):
-                mark = result.marks[exercise]
-                exercises[exercise].statuses[mark.status] += 1
-                if mark.status == "failed":
-                    chapter.causes[exercise, mark.cause].append(student)
+            for exercise, mark in result.marks.items():
+                if (lesson, exercise) in exercises:
+                    exercises[lesson, exercise].statuses[mark.status] += 1
+                    if mark.status == "failed":
+                        chapter.causes[(lesson, exercise), mark.cause].append(student)
     return chapter

@@ -6,10 +6,19 @@ from pathlib import Path
 
 from tensorschool.errors import Refusal
 from tensorschool.files import copy_missing
-from tensorschool.gradebook.course import CONFIG, HOOKS, Course, load_config, time_zone
+from tensorschool.gradebook.config import (
+    CONFIG,
+    DATABASE_SETTING,
+    HOOKS,
+    load_config,
+    markers_in,
+    time_zone,
+)
+from tensorschool.gradebook.course import Course
 from tensorschool.grading.release import release
 from tensorschool.notebook import reading
-from tensorschool.notebook.labels import HIDDEN
+from tensorschool.notebook.chapter import Chapter, is_chapter
+from tensorschool.notebook.markers import HIDDEN, Markers
 
 # In a file of their own, so that an existing config is left alone, and a broken one cannot take
 # them with it. Names, unlike imports, make nbgrader fail loudly if the package is missing.
@@ -20,11 +29,9 @@ _HOOKS = {
 }
 
 _CONFIG = """\
-from pathlib import Path
-
 c = get_config()  # noqa: F821
 
-c.CourseDirectory.root = str(Path(__file__).resolve().parent)
+{database}c.CourseDirectory.root = str(Path(__file__).resolve().parent)
 c.CourseDirectory.course_id = {course_id!r}
 c.Exchange.root = {exchange}
 c.ExchangeFactory.collect = "tensorschool.classroom.exchange.Collect"
@@ -44,18 +51,25 @@ c.Tensorschool.notebook_mb = 50
 
 def init(
     root: Path, solutions: Path, timezone: str = "UTC", exchange: Path | None = None
-) -> list[str]:
+) -> list[Chapter]:
     """Returns the chapters that were added. `solutions` holds chapters, or is one."""
-    chapters = _chapters_in(solutions)
+    chapters = _chapters_in(solutions, markers_in(load_config(root)))
     time_zone(timezone)
-    load_config(root)
+    for path in filter(None, [root, exchange]):
+        if re.search(r"\[.+\]", str(path.resolve())):
+            raise Refusal(
+                f"{path.resolve()} has square brackets in it, which nbgrader reads as a pattern: "
+                "Formgrader would list nothing. Choose a path without them."
+            )
     if not root.exists():
         root.mkdir(mode=0o700, parents=True)
     if not (root / CONFIG).exists():
         course_id = re.sub(r"[^\w.-]", "-", root.resolve().name)
         local = 'str(Path(__file__).resolve().parent / "exchange")'
         where = repr(str(exchange.resolve())) if exchange else local
-        text = _CONFIG.format(course_id=course_id, exchange=where, timezone=timezone)
+        text = _CONFIG.format(
+            course_id=course_id, exchange=where, timezone=timezone, database=DATABASE_SETTING
+        )
         (root / CONFIG).write_text(text, encoding="utf-8")
         (exchange or root / "exchange").mkdir(parents=True, exist_ok=True)
     hooks = json.loads((root / HOOKS).read_bytes()) if (root / HOOKS).exists() else {}
@@ -66,21 +80,23 @@ def init(
         source = course.folder("source", folder.name)
         if not source.exists():
             copy_missing(folder, source)
-        if folder.name in course.chapters() and not course.folder("release", folder.name).exists():
-            release(course, folder.name)
-            added.append(folder.name)
+        if is_chapter(source) and not course.folder("release", folder.name).exists():
+            release(course, chapter := course.chapter(folder.name))
+            added.append(chapter)
     return added
 
 
-def _chapters_in(solutions: Path) -> list[Path]:
+def _chapters_in(solutions: Path, markers: Markers) -> list[Path]:
+    """The folders of solutions at or under a path. A folder inside a chapter is not another."""
     if not solutions.is_dir():
         raise Refusal(f"{solutions} is not a folder. Name the solutions with --from.")
-    lessons = reading.find(solutions.resolve())
-    solved = [
-        path
-        for path in lessons
-        if any(HIDDEN in cell.source for cell in reading.cells_of(reading.read(path)))
-    ]
+    solved = {
+        path.parent
+        for path in reading.find(solutions.resolve())
+        if any(
+            HIDDEN in markers.kinds_in(cell.source) for cell in reading.cells_of(reading.read(path))
+        )
+    }
     if not solved:
         raise Refusal(f"{solutions} holds no solution notebooks. The student edition will not do.")
-    return sorted({path.parent for path in solved})
+    return sorted(folder for folder in solved if solved.isdisjoint(folder.parents))

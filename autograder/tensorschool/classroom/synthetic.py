@@ -10,9 +10,10 @@ from pathlib import Path
 from random import Random
 
 from tensorschool.notebook import reading
-from tensorschool.notebook.code import analyse, trimmed
-
-_MARKERS = re.compile(r"^.*(BEGIN|END) SOLUTION.*\n?", re.MULTILINE)
+from tensorschool.notebook.code import analyse
+from tensorschool.notebook.lesson import read_lesson
+from tensorschool.notebook.markers import Markers
+from tensorschool.notebook.planner import needed_for
 
 
 @dataclass
@@ -25,13 +26,13 @@ class Answers:
 @cache
 def answers_in(solution: Path) -> dict[str, Answers]:
     """The text of answer cells, by cell id."""
-    notebook, found = reading.read(solution), {}
-    for cell, stored in zip(reading.cells_of(notebook), notebook["cells"], strict=True):
-        if _MARKERS.search(cell.source):
-            found[cell.id] = Answers([_MARKERS.sub("", cell.source)])
-        for name in cell.checks:
-            found[name].points = stored["metadata"]["nbgrader"]["points"]
-            _add_declared(name, ast.parse(cell.source).body, found[name])
+    lesson, found = read_lesson(solution, Markers()), {}
+    for cell in lesson.cells:
+        if cell.role in ("answer", "manual"):
+            found[cell.id] = Answers([cell.solved])
+        elif cell.role == "check":
+            found[cell.name].points = cell.points or 0.0
+            _add_declared(cell.name, ast.parse(cell.source).body, found[cell.name])
     # An answer that builds on another has no score of its own to deserve.
     for answers in (answers for answers in found.values() if answers.points):
         for cells in (answers.right, answers.wrong):
@@ -61,7 +62,7 @@ def _add_declared(name: str, statements: list[ast.stmt], answers: Answers) -> No
                 helpers.append(ast.unparse(statement))
         if re.match(r"\w+\.(mistake|also_right)", label):
             cells = answers.wrong if re.match(r"\w+\.mistake", label) else answers.right
-            cells.append(_cell(helpers, source))
+            cells.append(needed_for(name, [*helpers, source]))
 
 
 def _stands_alone(cell: str, names: Iterable[str]) -> bool:
@@ -73,10 +74,6 @@ def _predicted(name: str, value: ast.expr, answers: Answers) -> str:
         right = ast.parse(answers.right[0]).body[-1]
         return f"{ast.unparse(right)} | {ast.unparse(value)}"
     return f"{name} = {ast.unparse(value)}"
-
-
-def _cell(helpers: list[str], source: str) -> str:
-    return "\n".join(filter(None, trimmed([*helpers, source], [len(helpers)])))
 
 
 def fill_in(folder: Path, solutions: Path, random: Random, right: float, wrong: float) -> float:

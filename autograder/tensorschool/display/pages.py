@@ -1,5 +1,8 @@
 """Whole HTML pages, self-contained so that they open offline."""
 
+from base64 import b64encode
+from functools import cache
+
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from latex2mathml.converter import convert
 from markupsafe import Markup
@@ -17,6 +20,7 @@ _templates = Environment(
     auto_reload=False,
 )
 _templates.filters |= {"prose": prose, "number": lambda value: f"{round(value, 2):g}"}
+_templates.filters["base64"] = lambda data: b64encode(data).decode()
 _templates.globals["looks"] = LOOKS
 
 
@@ -41,6 +45,10 @@ def _formula(tex: str, display: str) -> str:
         return Markup("<code>{}</code>").format(tex)
 
 
+@cache
 def markdown(text: str) -> Markup:
-    """For the instructor's text only, since HTML in it is kept."""
+    """Renders Markdown. Use it for the instructor's text only, since HTML in it is kept."""
     return Markup(MarkdownWithMath(renderer=_WithMathML(escape=False)).render(text))
+
+
+_templates.filters["markdown"] = markdown

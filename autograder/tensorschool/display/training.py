@@ -3,62 +3,32 @@
 import sys
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from itertools import cycle
-from time import monotonic
 from typing import Generic, TypeVar
 
 import matplotlib.pyplot as plt
 import numpy as np
 import torch
 from matplotlib.ticker import MaxNLocator
-
-from tensorschool.display.picture import BLUE, GREY, MONO, Picture, element
+from tqdm import tqdm
 
 Item = TypeVar("Item")
 
-_SECONDS_BETWEEN_REDRAWS = 0.1
 # Each curve has its own dashes, so that colour never carries a meaning alone.
 _LINES = (("#0072b2", "-"), ("#e67800", "--"), ("#009e73", "-."), ("#444444", ":"))
 
 
 class ProgressBar(Generic[Item]):
-    """Yields the items, and shows how many are done. Set `note` in the loop to add a remark.
-
-    A notebook redraws one output in place, which needs no widgets. Elsewhere it prints one line
-    when the loop ends.
-    """
+    """A tqdm bar that Lab does not colour as an error. Set `note` in the loop to add a remark."""
 
     def __init__(self, items: Collection[Item], unit: str = "epochs") -> None:
         self.items, self.unit, self.note = items, unit, ""
 
     def __iter__(self) -> Iterator[Item]:
-        ipython = sys.modules.get("IPython")
-        output = None
-        if ipython and ipython.get_ipython():
-            output = ipython.display.display(self._picture(0, 0), display_id=True)
-        done, started = 0, monotonic()
-        drawn = started
-        try:
+        with tqdm(total=len(self.items), unit=f" {self.unit}", file=sys.stdout, ncols=100) as bar:
             for item in self.items:
                 yield item
-                done += 1
-                if output and monotonic() - drawn >= _SECONDS_BETWEEN_REDRAWS:
-                    drawn = monotonic()
-                    output.update(self._picture(done, drawn - started))
-        finally:
-            last = self._picture(done, monotonic() - started)
-            if output:
-                output.update(last)
-            else:
-                print(last.text)
-
-    def _picture(self, done: int, seconds: float) -> Picture:
-        total = len(self.items)
-        text = f"{done}/{total} {self.unit}, {seconds:.1f} s  {self.note}".rstrip()
-        share = done / total if total else 1
-        filled = element("div", f"width:{share:.0%};height:100%;background:rgb({BLUE})")
-        track = element("div", f"flex:0 0 200px;height:10px;background:rgba({GREY},.3)", filled)
-        style = f"{MONO};font-size:12px;display:flex;gap:12px;align-items:center;white-space:pre"
-        return Picture(text, element("div", style, track, text))
+                bar.set_postfix_str(self.note, refresh=False)
+                bar.update()
 
 
 def show_curves(per: str, /, **panels: Mapping[str, Sequence[float]]) -> None:

@@ -1,60 +1,45 @@
 """An nbgrader course folder, with tensorschool's settings."""
 
-import logging
 import os
 import secrets
 import sysconfig
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
 from functools import cached_property
 from pathlib import Path
-from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
+from zoneinfo import ZoneInfo
 
-import msgspec
 from filelock import FileLock
-from jupyter_core.paths import jupyter_config_path
 from nbgrader.api import Gradebook, MissingEntry
 from nbgrader.coursedir import CourseDirectory
+from sqlalchemy import URL
 from sqlalchemy.exc import DatabaseError
 from traitlets.config import Config
-from traitlets.config.loader import JSONFileConfigLoader, PyFileConfigLoader
 
 from tensorschool.errors import Refusal
-from tensorschool.sandbox.protocol import Limits
-
-CONFIG = "nbgrader_config.py"
-HOOKS = "nbgrader_config.json"
-_LOG = logging.getLogger(__name__)  # not nbgrader's, whose every debug line Formgrader displays
-
-
-class Settings(Limits, frozen=True, forbid_unknown_fields=True):
-    """`c.Tensorschool` in nbgrader_config.py."""
-
-    workers: int = 0  # one for each core
-    late_percent_per_day: float = 0.0
-
-
-def load_config(root: Path) -> Config:
-    """nbgrader's own files, but a broken one is an error here, where nbgrader would skip it."""
-    config = Config()
-    for folder in reversed([root, *map(Path, jupyter_config_path())]):
-        for loader, name in ((PyFileConfigLoader, CONFIG), (JSONFileConfigLoader, HOOKS)):
-            try:
-                if (folder / name).exists():
-                    config.merge(loader(name, path=str(folder), log=_LOG).load_config())
-            except Exception as error:
-                raise Refusal(
-                    f"{folder / name} is broken: {type(error).__name__}: {error}"
-                ) from None
-    return config
+from tensorschool.files import replace_file
+from tensorschool.gradebook import migration, results
+from tensorschool.gradebook.config import (
+    HOOKS,
+    Settings,
+    load_config,
+    markers_in,
+    settings_in,
+    time_zone,
+)
+from tensorschool.notebook import handed_in
+from tensorschool.notebook.chapter import Chapter, lesson_paths, read_chapter
 
 
 @dataclass(frozen=True)
 class Course:
     directory: CourseDirectory
     config: Config
+
+    def __post_init__(self) -> None:
+        migration.upgrade(self)
 
     @classmethod
     def open(cls, root: Path) -> "Course":
@@ -73,14 +58,7 @@ class Course:
 
     @cached_property
     def settings(self) -> Settings:
-        # From the command line, traitlets gives its own subclass of str.
-        given = {
-            k: str(v) if isinstance(v, str) else v for k, v in self.config.Tensorschool.items()
-        }
-        try:
-            return msgspec.convert(given, Settings, strict=False)
-        except msgspec.ValidationError as error:
-            raise Refusal(f"c.Tensorschool in {CONFIG}: {error}") from None
+        return settings_in(self.config)
 
     @property
     def timezone(self) -> ZoneInfo:
@@ -88,16 +66,20 @@ class Course:
 
     @property
     def private(self) -> Path:
-        """Neither handed out like `source/` nor displayed like the config."""
-        folder = self.root / ".tensorschool"
-        folder.mkdir(mode=0o770 if self.directory.groupshared else 0o700, exist_ok=True)
-        return folder
+        """The folder for files that are neither handed out nor shown in Formgrader."""
+        return self.root / ".tensorschool"
 
-    @property
+    @cached_property
     def secret(self) -> bytes:
+        """The seed of the fresh cases. It is made on first use, and never silently made again."""
         path = self.private / "secret"
-        if not path.exists():
-            path.write_text(secrets.token_hex(32))
+        if not (path.exists() and path.read_bytes().strip()):
+            if self.graded_assignments():
+                raise Refusal(
+                    f"{path} is lost or empty, and earlier grades used it. Restore it from a "
+                    "backup, or write 64 random characters into it to regrade on new cases."
+                )
+            replace_file(path, secrets.token_hex(32).encode())
         return path.read_bytes()
 
     def folder(self, step: str, chapter: str, student: str = ".") -> Path:
@@ -106,7 +88,7 @@ class Course:
         return Path(self.directory.format_path(name, student, chapter))
 
     def students(self, step: str, chapter: str) -> list[str]:
-        """Those who have a folder for the chapter at that step."""
+        """The students who have a folder for the chapter at that step."""
         pattern = self.folder(step, chapter, "*")
         place, top = pattern.parts.index("*"), Path(pattern.anchor)
         found = top.joinpath(*pattern.parts[:place]).glob("/".join(pattern.parts[place:]))
@@ -123,42 +105,59 @@ class Course:
             raise Refusal(f"There is no work on {chapter}{who} in {step}/.")
         return chosen
 
-    def chapters(self) -> list[str]:
-        """The assignments that are made of tensorschool's lessons."""
-        folder = self.folder("source", "*").parent
-        ours = (
-            p for p in folder.glob("*/*.ipynb") if b"from tensorschool import" in p.read_bytes()
+    def assignments(self) -> list[str]:
+        """The names of the folders in `source/` that hold notebooks."""
+        folders = self.folder("source", "*").parent.glob("[!.]*")
+        return sorted(folder.name for folder in folders if lesson_paths(folder))
+
+    def graded_assignments(self) -> list[str]:
+        """The assignments on which tensorschool has graded somebody."""
+        return [
+            name
+            for name in self.assignments()
+            if any(
+                (self.folder("autograded", name, s) / results.FILE).exists()
+                for s in self.students("autograded", name)
+            )
+        ]
+
+    def require(self, name: str) -> None:
+        if name not in (names := self.assignments()):
+            raise Refusal(f"This course has no chapter {name}. It has: {', '.join(names)}.")
+
+    def chapter(self, name: str) -> Chapter:
+        self.require(name)
+        return read_chapter(self.folder("source", name), markers_in(self.config))
+
+    def work(self, chapter: str, student: str) -> handed_in.HandedIn:
+        return handed_in.collect(
+            self.folder("submitted", chapter, student), self.settings.notebook_mb
         )
-        return sorted({path.parent.name for path in ours})
 
-    def require(self, chapter: str) -> None:
-        if chapter not in (chapters := self.chapters()):
-            raise Refusal(f"This course has no chapter {chapter}. It has: {', '.join(chapters)}.")
+    def released_cells(self, chapter: str) -> frozenset[str]:
+        """The digest of every version of every cell that has been released."""
+        path = self.private / f"{chapter}.released"
+        return frozenset(path.read_text().split() if path.exists() else ())
 
-    def lessons(self, chapter: str) -> list[Path]:
-        self.require(chapter)
-        return sorted(self.folder("source", chapter).glob("[!.]*.ipynb"))
+    def add_released_cells(self, chapter: str, versions: set[str]) -> None:
+        lines = (f"{version}\n" for version in sorted(versions | self.released_cells(chapter)))
+        replace_file(self.private / f"{chapter}.released", "".join(lines).encode())
 
     @contextmanager
-    def gradebook(self) -> Iterator[Gradebook]:
-        """One command at a time has the gradebook; another waits its turn."""
+    def gradebook(self, writing: bool = True) -> Iterator[Gradebook]:
+        """Opens the gradebook. One command at a time may write, and another waits its turn."""
         # A new gradebook runs `alembic`, which is on the PATH only in an activated environment.
         scripts, path = sysconfig.get_path("scripts"), os.environ.get("PATH", "").split(os.pathsep)
         os.environ["PATH"] = os.pathsep.join(dict.fromkeys([scripts, *path]))
+        url, file = self.directory.db_url, self.root / "gradebook.db"
+        if url == f"sqlite:///{file}":  # nbgrader's default, in which a `?` would end the path
+            url = URL.create("sqlite", database=str(file))
         try:
-            with (
-                FileLock(self.private / "lock"),
-                Gradebook(self.directory.db_url, self.directory.course_id) as gradebook,
-            ):
-                yield gradebook
+            with ExitStack() as stack:
+                if writing:
+                    stack.enter_context(FileLock(self.private / "lock"))
+                yield stack.enter_context(Gradebook(url, self.directory.course_id))
         except MissingEntry as error:
             raise Refusal(f"{error}. Run `nbgrader generate_assignment` for it first.") from None
         except DatabaseError as error:
             raise Refusal(f"The gradebook cannot be used: {error.orig}.") from None
-
-
-def time_zone(name: str) -> ZoneInfo:
-    try:
-        return ZoneInfo(name)
-    except (ZoneInfoNotFoundError, ValueError, OSError):
-        raise Refusal(f"{name} is not a time zone. Name one like Europe/Berlin.") from None

@@ -21,12 +21,12 @@ def time_in(files: dict[str, bytes]) -> datetime | None:
 
 
 def waiver(course: Course, chapter: str) -> Path:
-    """Exists once a deadline has been lifted. Then an LMS's word alone makes nobody late."""
+    """The file that marks a removed deadline. With it, an LMS's `late` label counts for nothing."""
     return course.private / f"{chapter}.lifted"
 
 
 def days_late(course: Course, gradebook: api.Gradebook, chapter: str) -> dict[str, int]:
-    """Every day that has begun counts. Late by an unknown time counts as one."""
+    """The days that each late student is late, rounded up. An unknown delay counts as one."""
     assignment, imported = gradebook.find_assignment(chapter), lms_receipts.read(course, chapter)
     if assignment.duedate is None and waiver(course, chapter).exists():
         return {}
@@ -40,16 +40,22 @@ def days_late(course: Course, gradebook: api.Gradebook, chapter: str) -> dict[st
     return {student: count for student, count in days.items() if count}
 
 
-def settle(course: Course, gradebook: api.Gradebook, chapter: str) -> Gradesheet:
-    """A penalty is a share of the score, so it is worked out again whenever scores are used."""
+def marks_with_penalties(course: Course, gradebook: api.Gradebook, chapter: str) -> Gradesheet:
+    """The chapter's marks, with each penalty worked out from the present score and deadline."""
     days, percent = days_late(course, gradebook, chapter), course.settings.late_percent_per_day
-    sheet, changes = read_marks.read(gradebook, chapter), []
+    sheet = read_marks.read(gradebook, chapter)
     for student, lessons in sheet.marks.items():
         share = min(1.0, days.get(student, 0) * percent / 100)
         for lesson in lessons.values():
-            if (penalty := round(share * lesson.earned, 6)) != lesson.penalty:
-                lesson.penalty = penalty
-                changes.append({"row": lesson.id, "late_submission_penalty": penalty or None})
-    write_rows(gradebook.db, NOTEBOOKS, [], changes)
+            lesson.penalty = round(share * lesson.earned, 6)
+    return sheet
+
+
+def store_penalties(course: Course, gradebook: api.Gradebook, chapter: str) -> Gradesheet:
+    """Writes the penalties into the gradebook, where nbgrader's own pages and export read them."""
+    sheet = marks_with_penalties(course, gradebook, chapter)
+    lessons = (lesson for student in sheet.marks.values() for lesson in student.values())
+    rows = [{"row": one.id, "late_submission_penalty": one.penalty or None} for one in lessons]
+    write_rows(gradebook.db, NOTEBOOKS, [], rows)
     gradebook.db.commit()
     return sheet

@@ -2,6 +2,7 @@
 
 import msgspec
 
+from tensorschool.files import replace_file
 from tensorschool.gradebook.course import Course
 
 
@@ -23,6 +24,4 @@ def read(course: Course, chapter: str) -> dict[str, Import]:
 
 
 def save(course: Course, chapter: str, imported: dict[str, Import]) -> None:
-    draft = course.private / "imports.draft"
-    draft.write_bytes(msgspec.json.encode(imported))
-    draft.replace(course.private / f"{chapter}.imports.json")
+    replace_file(course.private / f"{chapter}.imports.json", msgspec.json.encode(imported))

@@ -13,6 +13,7 @@ from tensorschool.gradebook.write_marks import COMMENTS, GRADES, NOTEBOOKS, SUBM
 class LessonMarks:
     id: str
     penalty: float
+    flagged: bool
     scores: dict[str, float] = field(default_factory=dict)  # by cell, marks given by hand included
     awaiting: list[str] = field(default_factory=list)  # cells that a person has yet to mark
     comments: dict[str, str] = field(default_factory=dict)
@@ -39,6 +40,13 @@ class Gradesheet:
         }
 
     @property
+    def flagged(self) -> set[str]:
+        """The students who have a notebook that is flagged in Formgrader."""
+        return {
+            s for s, lessons in self.marks.items() if any(one.flagged for one in lessons.values())
+        }
+
+    @property
     def awaiting(self) -> dict[str, list[str]]:
         """The lessons that a person has yet to mark, of each student who has any."""
         found = {s: [n for n, its in m.items() if its.awaiting] for s, m in self.marks.items()}
@@ -46,7 +54,7 @@ class Gradesheet:
 
 
 def read(gradebook: api.Gradebook, chapter: str) -> Gradesheet:
-    """Those who have only an extension are left out."""
+    """The marks of every graded student. One who has only an extension is left out."""
     assignment, session = gradebook.find_assignment(chapter), gradebook.db
     lessons = {notebook.id: notebook.name for notebook in assignment.notebooks}
     cells = {c.id: c.name for notebook in assignment.notebooks for c in notebook._base_cells}
@@ -54,7 +62,7 @@ def read(gradebook: api.Gradebook, chapter: str) -> Gradesheet:
     by_id, owners, graded = {}, {}, set()
     query = select(NOTEBOOKS, SUBMISSIONS.c.student_id).select_from(NOTEBOOKS.join(SUBMISSIONS))
     for row in session.execute(query.where(SUBMISSIONS.c.assignment_id == assignment.id)):
-        by_id[row.id] = LessonMarks(row.id, row.late_submission_penalty or 0.0)
+        by_id[row.id] = LessonMarks(row.id, row.late_submission_penalty or 0.0, row.flagged)
         sheet[row.student_id][lessons[row.notebook_id]] = by_id[row.id]
         owners[row.id] = row.student_id
     for row in session.execute(select(GRADES).where(GRADES.c.cell_id.in_(cells))):

@@ -1,4 +1,4 @@
-"""Enters a chapter's lessons and cells in the gradebook."""
+"""Registers a chapter's lessons and cells in the gradebook."""
 
 import json
 from typing import Any
@@ -6,15 +6,16 @@ from typing import Any
 import nbformat
 from nbgrader import api, utils
 
-from tensorschool.authoring.edition import Editions
+from tensorschool.authoring.edition import Notebook
 from tensorschool.errors import Refusal
+from tensorschool.notebook.chapter import Chapter
 
 # Stock autograding takes its kernel from the gradebook. If it ever runs one of our chapters,
 # because the config was not read, it fails on this name before it runs any student's code.
 _NO_KERNEL = "tensorschool-config-was-not-loaded"
 
 
-def enter(gradebook: api.Gradebook, chapter: str, editions: Editions) -> None:
+def register(gradebook: api.Gradebook, chapter: str, editions: dict[str, Notebook]) -> None:
     """Unlike nbgrader's own step, this adds and removes cells when submissions exist."""
     session = gradebook.db
     assignment = session.query(api.Assignment).filter_by(name=chapter).one_or_none()
@@ -22,20 +23,35 @@ def enter(gradebook: api.Gradebook, chapter: str, editions: Editions) -> None:
     session.add(assignment)
     stored = {notebook.name: notebook for notebook in assignment.notebooks}
     kernel = json.dumps({"name": _NO_KERNEL, "display_name": _NO_KERNEL, "language": "python"})
-    for source, edition in editions.items():
-        notebook = stored.pop(source.stem, None)
-        notebook = notebook or api.Notebook(name=source.stem, assignment=assignment)
+    for lesson, edition in editions.items():
+        notebook = stored.pop(lesson, None)
+        notebook = notebook or api.Notebook(name=lesson, assignment=assignment)
         notebook.kernelspec = kernel
         session.add(notebook)
-        _enter_cells(session, notebook, edition.cells)
+        _register_cells(session, notebook, edition["cells"])
     for notebook in stored.values():
-        _enter_cells(session, notebook, [])
+        _register_cells(session, notebook, [])
         for row in [*notebook.submissions, notebook]:
             session.delete(row)
     session.commit()
 
 
-def _enter_cells(session: Any, notebook: api.Notebook, cells: list[nbformat.NotebookNode]) -> None:
+def require_registered(gradebook: api.Gradebook, chapter: Chapter) -> None:
+    """Refuses an ordinary assignment that has changed since nbgrader itself registered it."""
+    stored = {
+        notebook.name: {c.name: c.max_score for c in notebook.grade_cells + notebook.task_cells}
+        for notebook in gradebook.find_assignment(chapter.name).notebooks
+    }
+    if stored != {one.name: {c.id: c.points for c in one.graded} for one in chapter.lessons}:
+        raise Refusal(
+            f"The graded cells of {chapter.name} are not those in the gradebook. Run "
+            f"`nbgrader generate_assignment {chapter.name} --force` first."
+        )
+
+
+def _register_cells(
+    session: Any, notebook: api.Notebook, cells: list[nbformat.NotebookNode]
+) -> None:
     stored = {(type(row), row.name): row for row in notebook._base_cells + notebook.source_cells}
     for cell in (cell for cell in cells if cell.metadata.get("nbgrader", {}).get("grade_id")):
         labels = cell.metadata.nbgrader

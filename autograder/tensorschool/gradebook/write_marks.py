@@ -7,7 +7,8 @@ from typing import Any
 from nbgrader import api
 from sqlalchemy import bindparam, insert, select, update
 
-from tensorschool.notebook.results import LessonResult
+from tensorschool.gradebook.results import LessonResult
+from tensorschool.notebook.labels import CHECK_PREFIX
 
 # Plain tables: loading nbgrader's mapped rows runs a dozen subqueries for each.
 STUDENTS, SUBMISSIONS = api.Student.__table__, api.SubmittedAssignment.__table__
@@ -44,7 +45,7 @@ class _Lesson:
     tasks: list[str]  # what an instructor added in Lab to be marked by hand
 
 
-class Scorer:
+class MarkWriter:
     def __init__(self, gradebook: api.Gradebook, chapter: str) -> None:
         self._session = gradebook.db
         assignment = gradebook.find_assignment(chapter)
@@ -72,9 +73,9 @@ class Scorer:
         time: datetime | None,
         lessons: dict[str, LessonResult],
         earlier: dict[str, LessonResult],
-        revised: dict[str, set[str]],
+        resubmitted: bool,
     ) -> None:
-        """`revised` has the cells that a resubmission changed, by lesson."""
+        """Stores one submission's marks. `earlier` are the results that they replace."""
         row_id(self._session, STUDENTS, id=student)
         submission = row_id(
             self._session, SUBMISSIONS, assignment_id=self._assignment, student_id=student
@@ -89,25 +90,33 @@ class Scorer:
             if result.flags != (earlier[name].flags if name in earlier else []):
                 flag = update(NOTEBOOKS).filter_by(id=notebook).values(flagged=bool(result.flags))
                 self._session.execute(flag)
-            self._write_grades(notebook, lesson, result, revised.get(name, set()))
+            self._write_grades(notebook, lesson, result, earlier.get(name) if resubmitted else None)
             comments = {
-                cell: {"auto_comment": None if answer in result.answered else "No response."}
+                cell: {
+                    "auto_comment": None
+                    if answer in (*result.answered, *result.review)
+                    else "No response."
+                }
                 for cell, answer in lesson.answers.items()
             } | dict.fromkeys(lesson.tasks, {"auto_comment": None})
             self._write(COMMENTS, notebook, self._rows(COMMENTS, notebook), comments)
         self._session.commit()
 
     def _write_grades(
-        self, notebook: str, lesson: _Lesson, result: LessonResult, revised: set[str]
+        self, notebook: str, lesson: _Lesson, result: LessonResult, replaced: LessonResult | None
     ) -> None:
-        """A mark given by hand stays, and is up for review once what it was for has changed."""
+        """A mark given by hand stays. It is up for review if a resubmission changed its answer."""
         old, grades = self._rows(GRADES, notebook), {}
-        for cell, (name, points) in lesson.graded.items():
-            score = _auto_score(name, points, name in lesson.answers.values(), result)
-            review = score is None
+        for cell, (grade_id, points) in lesson.graded.items():
+            name = grade_id if grade_id in result.work else grade_id.removeprefix(CHECK_PREFIX)
+            score = _automatic_score(name, points, grade_id in lesson.answers.values(), result)
+            review = score is None or name in result.review
             if cell in old and old[cell].manual_score is not None:
-                marked = revised if cell in lesson.tasks else {name, name.removeprefix("check_")}
-                review = bool(marked & revised) or old[cell].needs_manual_grade
+                names = result.work if cell in lesson.tasks else [name]
+                revised = replaced is not None and any(
+                    result.differs_from(replaced, n) for n in names
+                )
+                review = revised or old[cell].needs_manual_grade
             grades[cell] = {"auto_score": score, "needs_manual_grade": review}
         self._write(GRADES, notebook, old, grades)
 
@@ -128,9 +137,11 @@ class Scorer:
         write_rows(self._session, table, new, changed)
 
 
-def _auto_score(name: str, points: float, is_answer: bool, result: LessonResult) -> float | None:
-    """None leaves it to a person."""
-    if mark := result.marks.get(name.removeprefix("check_")):
-        return points if mark.status == "passed" else 0.0
-    nothing_to_mark = name not in result.answered if is_answer else not result.file
-    return 0.0 if nothing_to_mark else None
+def _automatic_score(
+    name: str, points: float, is_answer: bool, result: LessonResult
+) -> float | None:
+    """The automatic score, or None when a person must mark the cell."""
+    if mark := result.marks.get(name):
+        return round(points * mark.share, 6)
+    has_work = name in (*result.answered, *result.review) if is_answer else bool(result.file)
+    return None if has_work else 0.0

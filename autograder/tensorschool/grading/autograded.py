@@ -1,18 +1,65 @@
-"""The notebook that Formgrader and feedback show: the lesson, the student's work, our verdicts."""
+"""The notebook that Formgrader shows: the lesson, the student's work, and our verdicts."""
 
-import html
-import json
-from pathlib import Path
+import base64
 from typing import Any
 
 import msgspec
 
-from tensorschool.checking.model import Verdict
-from tensorschool.display import verdicts as pictures
+from tensorschool.gradebook.results import LessonResult
+from tensorschool.notebook.lesson import Lesson
 from tensorschool.notebook.repair import Repaired
 
-OWN = "own-"  # begins the id of a cell that the student added
 _LONGEST_SHOWN = 100_000
+
+
+def work_by_mark(lesson: Lesson, repaired: Repaired) -> dict[str, list[str]]:
+    """For each graded cell, the text of the answers and added cells that it is about."""
+    cells, work = {cell.id: cell for cell in lesson.cells}, {}
+    texts, task = list[str](), None
+    for cell in repaired.cells:
+        slot = cells.get(cell.id)
+        if not cell.id or (slot and slot.role in ("answer", "manual")):
+            (task if task is not None and not cell.id else texts).append(
+                cell.source[:_LONGEST_SHOWN]
+            )
+        if slot and slot.points is not None:
+            work[slot.name], texts = texts, []
+        if slot:  # the cells that answer a task come after it
+            task = work[slot.name] if slot.role == "task" else None
+    return work
+
+
+def autograded_notebook(lesson: Lesson, repaired: Repaired, result: LessonResult) -> bytes:
+    """`lesson.notebook` is the student edition. Of the student's file only the text is kept."""
+    master = {cell["id"]: cell for cell in lesson.notebook["cells"]}
+    names = {cell.id: cell.name for cell in lesson.graded}
+    cells, unshown = [], dict(result.modules)
+    if result.notes:
+        text = "\n".join(["Notes from grading:", *(f"- {note.text}" for note in result.notes)])
+        cells.append(_cell("markdown", _inert(text), "grading-notes"))
+    for number, cell in enumerate(repaired.cells):
+        name = names.get(cell.id, "")
+        if name in lesson.exercises and (file := f"{lesson.exercises[name].module}.py") in unshown:
+            cells.append(_cell("code", f"# {file}\n{unshown.pop(file)}", f"module-{number}"))
+        theirs = not cell.id or cell.id in repaired.answered
+        source = cell.source[:_LONGEST_SHOWN]
+        source = _inert(source) if theirs and cell.kind != "code" else source
+        stored = master.get(cell.id) or _cell(cell.kind, "", f"own-{number}")
+        outputs = _outputs(name, result)
+        cells.append(stored | {"source": source} | ({"outputs": outputs} if outputs else {}))
+    return msgspec.json.encode(lesson.notebook | {"cells": cells})
+
+
+def _outputs(name: str, result: LessonResult) -> list[dict[str, Any]]:
+    bundles = []
+    if mark := result.marks.get(name):
+        bundles.append(
+            {"text/plain": f"{name}: {mark.status}\n{mark.message}", "text/html": mark.html}
+        )
+    if output := result.outputs.get(name):
+        bundles += [{"text/plain": text} for text in (output.text, output.error) if text]
+        bundles += [{"image/png": base64.b64encode(figure).decode()} for figure in output.figures]
+    return [{"output_type": "display_data", "data": data, "metadata": {}} for data in bundles]
 
 
 def _inert(text: str) -> str:
@@ -24,43 +71,7 @@ def _inert(text: str) -> str:
     return f'<pre style="white-space:pre-wrap;word-break:normal;font:inherit">{coded}</pre>'
 
 
-def as_typed(inert: str) -> str:
-    return html.unescape(inert.partition(">")[2].removesuffix("</pre>"))
-
-
-def autograded_notebook(
-    edition: dict[str, Any], repaired: Repaired, verdicts: dict[str, Verdict]
-) -> bytes:
-    """Nothing of the student's file is kept but the text of its cells."""
-    master = {cell["id"]: cell for cell in edition["cells"]}
-    cells = []
-    if repaired.notes:
-        text = "\n".join(["Notes from grading:", *(f"- {note.text}" for note in repaired.notes)])
-        cells.append(_cell("markdown", _inert(text), "grading-notes"))
-    for number, cell in enumerate(repaired.cells):
-        theirs = not cell.id or cell.id in repaired.answered
-        source = cell.source[:_LONGEST_SHOWN]
-        source = _inert(source) if theirs and cell.kind != "code" else source
-        stored = master.get(cell.id) or _cell(cell.kind, "", f"{OWN}{number}")
-        cells.append(stored | {"source": source})
-        if cell.id.startswith("check_") and (verdict := verdicts.get(cell.checks[0])):
-            shown = pictures.picture(verdict)._repr_mimebundle_()
-            cells[-1]["outputs"] = [{"output_type": "display_data", "data": shown, "metadata": {}}]
-    return msgspec.json.encode(edition | {"cells": cells})
-
-
-def revised_cells(earlier: Path, notebook: bytes) -> set[str]:
-    """The ids of the cells whose text or verdict is not as in the earlier autograded notebook."""
-    before = json.loads(earlier.read_bytes())["cells"] if earlier.exists() else []
-    shown = {cell["id"]: (cell["source"], cell.get("outputs")) for cell in before}
-    cells = json.loads(notebook)["cells"]
-    return {c["id"] for c in cells if shown.get(c["id"]) != (c["source"], c.get("outputs"))}
-
-
 def _cell(kind: str, source: str, cell_id: str) -> dict[str, Any]:
     cell = {"cell_type": "markdown", "id": cell_id, "metadata": {}, "source": source}
-    return (
-        cell | {"cell_type": kind, "execution_count": None, "outputs": []}
-        if kind == "code"
-        else cell
-    )
+    as_code: dict[str, Any] = {"cell_type": kind, "execution_count": None, "outputs": []}
+    return cell | as_code if kind == "code" else cell

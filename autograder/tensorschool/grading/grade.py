@@ -13,17 +13,19 @@ import msgspec
 from tensorschool.authoring.edition import student_edition
 from tensorschool.errors import Refusal
 from tensorschool.files import replace_folder
-from tensorschool.gradebook import lateness
-from tensorschool.gradebook.course import Course, Settings
-from tensorschool.gradebook.register_cells import enter
-from tensorschool.gradebook.write_marks import Scorer
-from tensorschool.grading import assignment, autograded, handed_in, workers
-from tensorschool.grading.handed_in import RECEIPTS, HandedIn
+from tensorschool.gradebook import lateness, results
+from tensorschool.gradebook.config import Settings
+from tensorschool.gradebook.course import Course
+from tensorschool.gradebook.register_cells import register, require_registered
+from tensorschool.gradebook.results import Results
+from tensorschool.gradebook.staleness import current_results
+from tensorschool.gradebook.write_marks import MarkWriter
+from tensorschool.grading import assignment, workers
 from tensorschool.grading.submission import Graded
-from tensorschool.notebook import results
-from tensorschool.notebook.results import Results
+from tensorschool.notebook.chapter import Chapter
+from tensorschool.notebook.handed_in import RECEIPTS, HandedIn
+from tensorschool.notebook.notes import Note
 from tensorschool.sandbox import isolation
-from tensorschool.sandbox.protocol import Limits
 
 
 @dataclass
@@ -60,68 +62,71 @@ class Summary:
 
 def grade(
     course: Course,
-    chapter: str,
+    name: str,
     settings: Settings,
     student: str = "*",
     force: bool = False,
     scheduler: str = "",
     advance: Callable[[int, int], None] = lambda done, total: None,
 ) -> Summary:
-    """Grades those whose work, or whose checks, have changed since they were last graded."""
-    sources, summary = course.lessons(chapter), Summary()
-    students = course.chosen_students("submitted", chapter, student)
+    """Grades the students whose work, or whose chapter, has changed since they were last graded."""
+    chapter, summary = course.chapter(name), Summary()
+    students = course.chosen_students("submitted", name, student)
+    _require_gradable(chapter)
     if settings.isolation and not scheduler:
         isolation.require(hidden=course.root)
-    limits = msgspec.convert(msgspec.to_builtins(settings), Limits)
+    limits = assignment.limits_for(chapter, settings)
+    editions = {lesson.name: student_edition(chapter, lesson) for lesson in chapter.lessons}
     with course.gradebook() as gradebook, ExitStack() as cleanup:
-        version = assignment.digest(course, sources, limits)
-        editions = {source: student_edition(source) for source in sources}
-        enter(gradebook, chapter, editions)
-        scorer = Scorer(gradebook, chapter)
-        recorded = set() if force else scorer.recorded()
-        for name in filter(recorded.__contains__, students):
-            if (old := _results_of_latest_work(course, chapter, name)) and old.key == version:
-                summary.unchanged.append(name)
+        grader = assignment.grader_digest(course, chapter, limits)
+        if chapter.ordinary:
+            require_registered(gradebook, chapter)
+        else:
+            register(gradebook, name, editions)
+        writer = MarkWriter(gradebook, name)
+        for one in sorted(set() if force else writer.recorded().intersection(students)):
+            if (old := current_results(course, chapter, one)) and old.grader == grader:
+                summary.unchanged.append(one)
         if todo := sorted(set(students) - set(summary.unchanged)):
             advance(0, len(todo))
-            preload = assignment.worth_preloading(editions, len(todo))
+            preload = assignment.worth_preloading(chapter, len(todo))
             size = workers.count(settings.workers, len(todo))
             pool = (
                 workers.Cluster(cleanup, scheduler)
                 if scheduler
                 else workers.Local(cleanup, size, preload)
             )
-            pool.assign(assignment.packed(course, chapter, editions, version, limits, preload))
-            checks = assignment.checks_digest(sources)
-            for name, work, graded in _share_out(course, chapter, todo, pool, summary):
-                stored = Results(1, work.digest, version, graded.lessons, checks)
-                folder = course.folder("autograded", chapter, name)
-                _save(folder, scorer, name, work, graded.notebooks, stored)
-                summary.add(name, graded)
+            keys = assignment.lesson_keys(course, chapter, grader)
+            pool.assign(assignment.packed(course, chapter, editions, keys, limits, preload))
+            for one, work, graded in _share_out(course, name, todo, pool, summary):
+                stored = Results(2, work.digest, chapter.digest, grader, graded.lessons)
+                _save(
+                    course.folder("autograded", name, one),
+                    writer,
+                    one,
+                    work,
+                    graded.notebooks,
+                    stored,
+                )
+                summary.add(one, graded)
                 advance(len(summary.graded) + len(summary.faults), len(todo))
-        lateness.settle(course, gradebook, chapter)
+        lateness.store_penalties(course, gradebook, name)
     return summary
 
 
-def ungraded(course: Course, chapter: str) -> set[str]:
-    """Those whose latest work has no grade by the chapter's present checks."""
-    checks = assignment.checks_digest(course.lessons(chapter))
-    return {
-        student
-        for student in course.students("submitted", chapter)
-        if not ((old := _results_of_latest_work(course, chapter, student)) and old.is_for(checks))
-    }
-
-
-def _work(course: Course, chapter: str, student: str) -> HandedIn:
-    return handed_in.collect(
-        course.folder("submitted", chapter, student), course.settings.notebook_mb
-    )
-
-
-def _results_of_latest_work(course: Course, chapter: str, student: str) -> Results | None:
-    old = results.read(course.folder("autograded", chapter, student))
-    return old if old and old.work == _work(course, chapter, student).digest else None
+def _require_gradable(chapter: Chapter) -> None:
+    """Refuses what only nbgrader's own engine can run."""
+    for lesson in chapter.lessons:
+        language = (
+            lesson.notebook.get("metadata", {}).get("kernelspec", {}).get("language", "python")
+        )
+        tests = (cell.source for cell in lesson.cells if cell.role == "test")
+        autotest = any(re.search(r"(?m)^\s*#+ *(HASHED )?AUTOTEST", test) for test in tests)
+        if autotest or language.lower() != "python":
+            why = "uses nbgrader's AUTOTEST" if autotest else f"is written in {language}"
+            raise Refusal(
+                f"{chapter.folder / lesson.file} {why}, which only `nbgrader autograde` can run."
+            )
 
 
 def _share_out(
@@ -131,7 +136,7 @@ def _share_out(
     pool: workers.Local | workers.Cluster,
     summary: Summary,
 ) -> Iterator[tuple[str, HandedIn, Graded]]:
-    """Only a few submissions are in memory at a time. After a fault, each gets one more try."""
+    """Yields submissions as they are graded, with few in memory. A fault is retried once."""
     waiting, retried = deque(students), set()
     running: dict[Future[Graded], tuple[str, HandedIn]] = {}
     while waiting or running:
@@ -141,7 +146,7 @@ def _share_out(
             with summary.faults_of(student):
                 if re.search(r'[<>"\\]', student):
                     raise Refusal("Formgrader would take this id for markup. Rename its folder.")
-                work = _work(course, chapter, student)
+                work = course.work(chapter, student)
                 running[pool.grade(work)] = student, work
         for future in wait(running, return_when=FIRST_COMPLETED).done:
             student, work = running.pop(future)
@@ -155,13 +160,13 @@ def _share_out(
 
 def _save(
     folder: Path,
-    scorer: Scorer,
+    writer: MarkWriter,
     student: str,
     work: HandedIn,
     notebooks: dict[str, bytes],
     stored: Results,
 ) -> None:
-    """The folder is written last: after a kill before then, this student is graded again."""
+    """Stores the marks, and then the folder. After a kill in between, the work is graded again."""
     old = results.read(folder)
     files = {f"{lesson}.ipynb": content for lesson, content in notebooks.items()}
     files |= {name: work.files[name] for name in RECEIPTS if name in work.files}
@@ -170,11 +175,7 @@ def _save(
     except (ValueError, OverflowError):
         time, files["timestamp.txt"] = None, b""
         for result in stored.lessons.values():
-            result.notes.append(results.Note("unclear", "timestamp.txt holds no time."))
-    revised = {
-        lesson: autograded.revised_cells(folder / f"{lesson}.ipynb", notebook)
-        for lesson, notebook in notebooks.items()
-        if old and old.work != stored.work
-    }
-    scorer.record(student, time, stored.lessons, old.lessons if old else {}, revised)
+            result.notes.append(Note("unclear", "timestamp.txt holds no time."))
+    resubmitted = old is not None and old.work != stored.work
+    writer.record(student, time, stored.lessons, old.lessons if old else {}, resubmitted)
     replace_folder(folder, files | {results.FILE: msgspec.json.encode(stored)})

@@ -15,10 +15,12 @@ from nbconvert.exporters import HTMLExporter, NotebookExporter
 from nbgrader import converters
 
 from tensorschool.errors import Refusal
-from tensorschool.gradebook.course import Course, load_config
+from tensorschool.gradebook.config import load_config
+from tensorschool.gradebook.course import Course
 from tensorschool.grading.feedback import write_feedback
 from tensorschool.grading.grade import grade
-from tensorschool.grading.release import release
+from tensorschool.grading.release import release, withheld_notice
+from tensorschool.notebook.chapter import is_chapter
 
 
 class Notebooks(NotebookExporter):
@@ -33,8 +35,9 @@ def _generate(converter: Any, course: Course, chapter: str) -> None:
     if course.folder("release", chapter).exists() and not converter.force:
         converter.log.info("Skipping existing assignment %s. Use --force to remake it.", chapter)
     else:
-        for path in release(course, chapter):
-            converter.log.warning("%s holds answers, and was not released.", path.name)
+        release(course, read := course.chapter(chapter))
+        if notice := withheld_notice(read):
+            converter.log.warning("%s", notice)
         converter.log.info("Generated %s", course.folder("release", chapter))
 
 
@@ -62,11 +65,10 @@ def _take_over(converter_class: Any, ours: Callable[[Any, Course, str], None]) -
         try:
             load_config(Path(directory.root))
             course = Course(directory, converter.config)
-            chapters = course.chapters()
             everything = sorted(path.name for path in course.folder("source", "*").parent.iterdir())
             for name in [name for name in everything if fnmatchcase(name, pattern)] or [pattern]:
                 directory.assignment_id = name
-                if name in chapters:
+                if is_chapter(course.folder("source", name)):
                     ours(converter, course, name)
                 else:
                     stock(converter)

@@ -1,99 +1,121 @@
-"""Makes `release/` from `source/`."""
+"""Makes a chapter's folder in `release/`, once its checks are proved to work in the sandbox."""
 
-import json
-import re
-import shutil
-from contextlib import suppress
-from pathlib import Path
-from tempfile import TemporaryDirectory
+from contextlib import ExitStack
 
-from tensorschool.authoring.edition import Editions, student_edition, to_bytes
+from msgspec.structs import replace
+
+from tensorschool.authoring.edition import Notebook, student_edition, to_bytes
+from tensorschool.authoring.release_rules import require_releasable, withheld_advice
 from tensorschool.checking import records
+from tensorschool.checking.records import Record
 from tensorschool.errors import Refusal
-from tensorschool.files import shipped_edition
+from tensorschool.files import replace_folder
 from tensorschool.gradebook.course import Course
-from tensorschool.gradebook.register_cells import enter
-from tensorschool.grading import keys, workers
+from tensorschool.gradebook.register_cells import register
+from tensorschool.gradebook.results import LessonResult
+from tensorschool.grading import assignment, workers
 from tensorschool.notebook import reading
-from tensorschool.notebook.labels import HIDDEN, SOLUTION
+from tensorschool.notebook.chapter import Chapter
+from tensorschool.notebook.handed_in import HandedIn, list_files
+from tensorschool.notebook.labels import located
+from tensorschool.notebook.lesson import Lesson, LessonCell
+from tensorschool.sandbox import isolation
 
-_ANSWERS = re.compile(f"{SOLUTION}|{HIDDEN}".encode())
 
-
-def release(course: Course, chapter: str) -> list[Path]:
-    """Returns the other files in `source/` that were held back because they hold answers."""
-    editions = {source: student_edition(source) for source in course.lessons(chapter)}
-    stored = {source: _stored_record(course, source) for source in editions}
-    changed = {source: editions[source] for source, path in stored.items() if not path}
-    fresh = lesson_keys(course, changed, secret=None) if changed else {}
-    files = {}
-    for source, path in stored.items():
-        files[source.name] = to_bytes(editions[source])
-        record = path.read_bytes() if path else records.to_bytes(fresh[source.stem].record)
-        files[source.with_suffix(records.SUFFIX).name] = record
-    held_back = []
-
-    def copy(source: str, target: str) -> None:
-        if _holds_answers(Path(source)):
-            held_back.append(Path(source))
-        else:
-            shutil.copy2(source, target)
-
+def release(course: Course, chapter: Chapter) -> None:
+    require_releasable(chapter)
+    editions = {lesson.name: student_edition(chapter, lesson) for lesson in chapter.lessons}
+    # The package's own tests have proved the lessons that it ships.
+    shipped = [assignment.shipped_record(chapter, lesson) for lesson in chapter.lessons]
+    made = list(filter(None, shipped)) if all(shipped) else prove(course, chapter, editions)
+    files = chapter.starter_files
+    for lesson, record in zip(chapter.lessons, made, strict=True):
+        files[lesson.file] = to_bytes(editions[lesson.name])
+        files[lesson.name + records.SUFFIX] = records.to_bytes(record)
     with course.gradebook() as gradebook:
-        enter(gradebook, chapter, editions)
-        cells = {cell.version for e in editions.values() for cell in reading.cells_of(e)}
-        with (course.private / f"{chapter}.released").open("a") as log:
-            log.writelines(f"{version}\n" for version in cells - released_cells(course, chapter))
-        target = course.folder("release", chapter)
-        shutil.rmtree(target, ignore_errors=True)
-        unreleased = shutil.ignore_patterns(".*", "*.ipynb", *course.directory.ignore)
-        shutil.copytree(
-            course.folder("source", chapter), target, copy_function=copy, ignore=unreleased
+        register(gradebook, chapter.name, editions)
+        cells = (cell for edition in editions.values() for cell in reading.cells_of(edition))
+        course.add_released_cells(chapter.name, {cell.version for cell in cells})
+        replace_folder(course.folder("release", chapter.name), files)
+
+
+def withheld_notice(chapter: Chapter) -> str:
+    """A sentence that names the files that students do not get. Empty if there are none."""
+    names, more = ", ".join(chapter.withheld[:20]), len(chapter.withheld) - 20
+    names += f" and {more} more" if more > 0 else ""
+    return (
+        names
+        and f"Withheld from {chapter.name}, since chapter.toml does not release them: {names}."
+    )
+
+
+def is_released(course: Course, chapter: Chapter) -> bool:
+    """Whether `release/` holds the chapter as it now is, and nothing else."""
+    paths = list_files(course.folder("release", chapter.name))
+    for lesson in chapter.lessons:
+        notebook, record = (
+            paths.pop(lesson.file, None),
+            paths.pop(lesson.name + records.SUFFIX, None),
         )
-        for name, content in files.items():
-            (target / name).write_bytes(content)
-    return held_back
+        if not (notebook and record and records.read(record).stamp == chapter.stamp(lesson)):
+            return False
+        if notebook.read_bytes() != to_bytes(student_edition(chapter, lesson)):
+            return False
+    return {name: path.read_bytes() for name, path in paths.items()} == chapter.starter_files
 
 
-def _holds_answers(path: Path) -> bool:
-    """As a lesson's Jupytext pair, HTML export or backup does, also inside an archive."""
-    with TemporaryDirectory() as unpacked:
-        with suppress(shutil.ReadError):
-            shutil.unpack_archive(path, unpacked)
-        files = [path, *filter(Path.is_file, Path(unpacked).rglob("*"))]
-        return any(_ANSWERS.search(file.read_bytes()) for file in files)
+def prove(course: Course, chapter: Chapter, editions: dict[str, Notebook]) -> list[Record]:
+    """Refuses unless the references earn every point and the starters none. Returns the records."""
+    limits = assignment.limits_for(chapter, course.settings)
+    limits = replace(
+        limits, isolation=limits.isolation and not isolation.obstacle()
+    )  # our own code
+    grader = assignment.grader_digest(course, chapter, limits)
+    with ExitStack() as cleanup:
+        pool = workers.Local(cleanup, 1, preload := assignment.worth_preloading(chapter, 1))
+        keys = assignment.lesson_keys(course, chapter, grader)
+        pool.assign(assignment.packed(course, chapter, editions, keys, limits, preload))
+        solved, blank = (pool.grade(_handed_in(chapter, editions, done)) for done in (True, False))
+        for lesson in chapter.lessons:
+            results = (future.result().lessons[lesson.name] for future in (solved, blank))
+            _require_full_and_zero(chapter, lesson, *results)
+    return [key.record for key in keys.values()]
 
 
-def released_cells(course: Course, chapter: str) -> frozenset[str]:
-    """Every version of every cell that has been released."""
-    path = course.private / f"{chapter}.released"
-    return frozenset(path.read_text().split() if path.exists() else ())
-
-
-def lesson_keys(
-    course: Course, editions: Editions, secret: bytes | None
-) -> dict[str, keys.LessonKey]:
-    """Runs the references, in a process of their own. With no secret there are no fresh cases."""
-    with workers.processes(1, wait=False) as pool:  # torch takes most of a second to exit
-        jobs = {
-            source.stem: pool.submit(
-                keys.work_out,
-                source,
-                json.loads(json.dumps(edition)),  # plain, so that it need not load nbformat
-                _stored_record(course, source),
-                secret,
-            )
-            for source, edition in editions.items()
+def _handed_in(chapter: Chapter, editions: dict[str, Notebook], solved: bool) -> HandedIn:
+    files = {n: (m.solved if solved else m.starter).encode() for n, m in chapter.modules.items()}
+    for lesson in chapter.lessons:
+        answers = {
+            c.id: c.solved for c in lesson.cells if solved and c.role in ("answer", "manual")
         }
-        return {lesson: job.result() for lesson, job in jobs.items()}
+        edition = editions[lesson.name]
+        cells = [
+            cell | {"source": answers.get(cell["id"], cell["source"])} for cell in edition["cells"]
+        ]
+        files[lesson.file] = to_bytes(edition | {"cells": cells})
+    return HandedIn(files, [])
 
 
-def _stored_record(course: Course, source: Path) -> Path | None:
-    """A record that was made from this very code, which saves running the mistakes again."""
-    chapter, stamp = source.parent.name, reading.stamp(source)
-    for folder in (course.folder("release", chapter), shipped_edition() / chapter):
-        path = folder / source.with_suffix(records.SUFFIX).name
-        with suppress(Refusal, FileNotFoundError):
-            if records.read(path).stamp == stamp:
-                return path
-    return None
+def _require_full_and_zero(
+    chapter: Chapter, lesson: Lesson, solved: LessonResult, blank: LessonResult
+) -> None:
+    for index, cell in enumerate(lesson.cells):
+        with located(str(chapter.folder / lesson.file), index):
+            if cell.points is not None and (problem := _problem(cell, solved)):
+                raise Refusal(
+                    f"the reference answer fails when it is graded. {problem}"
+                    + withheld_advice(chapter, problem)
+                )
+            if cell.is_automatic and cell.points and blank.marks[cell.name].share:
+                raise Refusal(
+                    f"the untouched starter earns points for `{cell.name}`. Put more of the "
+                    "answer inside the solution region, or add a case that the starter fails."
+                )
+
+
+def _problem(cell: LessonCell, result: LessonResult) -> str:
+    notes = [note.text for note in result.notes if note.text.startswith(f"`{cell.name}`: ")]
+    mark = result.marks.get(cell.name)
+    if mark and mark.share < 1:
+        return next(iter(notes), f"`{cell.name}`: {mark.message}")
+    return result.outputs[cell.name].error if cell.name in result.outputs else ""

@@ -3,38 +3,44 @@
 from collections.abc import Iterator
 from pathlib import Path
 
+from msgspec.structs import replace
+
 from tensorschool.checking import records
-from tensorschool.checking.judging.judge import judge
+from tensorschool.checking.judging.earlier_answers import with_earlier_faults
 from tensorschool.checking.model import Verdict
+from tensorschool.checking.packages import package_warning
 from tensorschool.errors import Refusal
+from tensorschool.grading.assessing import assess_exercise
+from tensorschool.grading.examining import Finding, examine
 from tensorschool.notebook import reading
-from tensorschool.notebook.code import analyse
+from tensorschool.notebook.planner import Observe, Planner, steps_of
 from tensorschool.notebook.reading import Cell
 from tensorschool.sandbox.launcher import Launcher
-from tensorschool.sandbox.protocol import Limits, Observe, Run
-from tensorschool.sandbox.supervisor import Step, supervise
+from tensorschool.sandbox.protocol import Limits, Observed
+from tensorschool.sandbox.supervisor import Result, Sandbox
 
-# A learner's own experiments deserve more patience than a submission's.
+# A learner's own experiments get more time and memory than a submission's.
 _LIMITS = Limits(seconds=30, memory_mb=8192, isolation=False)
 
 
 def check_own(path: Path, launcher: Launcher | None = None) -> Iterator[tuple[Path, list[Verdict]]]:
     lessons = []
     for notebook in reading.find(path):
-        cells = [c for c in reading.cells_of(reading.read(notebook)) if c.kind == "code"]
-        if any(cell.checks for cell in cells):
-            lessons.append((notebook, cells, _record_for(notebook, cells)))
+        cells = reading.cells_of(reading.read(notebook))
+        if checked := {name for cell in cells for name in cell.checks}:
+            lessons.append((notebook, cells, _record_for(notebook, checked)))
     if not lessons:
         raise Refusal(f"There is no exercise in {path}.")
     launcher = launcher or Launcher()
     for notebook, cells, record in lessons:
-        outcome = supervise(launcher, _steps(cells, record), record.given, _LIMITS, notebook.parent)
-        yield notebook, [judge(check, outcome.attempts[n][0]) for n, check in record.checks.items()]
+        yield (
+            notebook,
+            _verdicts(Sandbox(launcher, _LIMITS, notebook.parent), cells, record, notebook.parent),
+        )
 
 
-def _record_for(notebook: Path, cells: list[Cell]) -> records.Record:
-    """By its exercises, so that a renamed notebook finds it too."""
-    checked = reading.exercises_in(cells)
+def _record_for(notebook: Path, checked: set[str]) -> records.Record:
+    """Finds the record by its exercises, so that a renamed notebook finds it too."""
     beside = records.in_folder(notebook.parent)
     for name in sorted(checked.difference(*(record.checks for record in beside))):
         raise Refusal(
@@ -44,13 +50,22 @@ def _record_for(notebook: Path, cells: list[Cell]) -> records.Record:
     return max(beside, key=lambda record: len(checked & record.checks.keys()))
 
 
-def _steps(cells: list[Cell], record: records.Record) -> list[Step]:
-    """Each exercise is observed at its last check, or at the end if it has none."""
-    last_check = {name: index for index, cell in enumerate(cells) for name in cell.checks}
-    steps: list[Step] = []
-    for index, cell in enumerate([*cells, Cell("code", "")]):
-        steps.append(Run(cell.source, tuple(analyse(cell.source).defines & record.checks.keys())))
-        for name, check in record.checks.items():
-            if last_check.get(name, len(cells)) == index:
-                steps.append(Observe(check.task, (check.visible.cases,)))
-    return steps
+def _verdicts(
+    sandbox: Sandbox, cells: list[Cell], record: records.Record, folder: Path
+) -> list[Verdict]:
+    def assess(name: str, result: Result) -> Finding:
+        assert isinstance(result, Observed)
+        return assess_exercise(record.checks[name], None, result)
+
+    observations = {
+        n: Observe(check.task, (check.visible.cases,)) for n, check in record.checks.items()
+    }
+    steps = steps_of([Cell(cell.kind, cell.source) for cell in cells], observations, record.given)
+    findings, planner, verdicts = examine(sandbox, [steps], assess).findings, Planner(steps), []
+    for name, check in record.checks.items():
+        faulty = [used for used in check.task.uses if used in findings and findings[used].share < 1]
+        verdict = with_earlier_faults(findings[name].verdict, faulty)
+        if warning := package_warning(planner.packages_for(name), record.packages, folder):
+            verdict = replace(verdict, details=(*verdict.details, warning))
+        verdicts.append(verdict)
+    return verdicts

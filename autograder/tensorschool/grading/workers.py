@@ -13,8 +13,8 @@ from typing import Any
 import loky
 
 from tensorschool.errors import Refusal
-from tensorschool.grading.handed_in import HandedIn
 from tensorschool.grading.submission import Graded, grade_submission, warm_up
+from tensorschool.notebook.handed_in import HandedIn
 from tensorschool.sandbox.launcher import COMPUTING
 
 _GPU_MB_PER_WORKER = 2048

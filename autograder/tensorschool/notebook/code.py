@@ -1,51 +1,162 @@
-"""What a cell's code defines and what it depends on."""
-
-import __future__
+"""What a cell's code defines, reads and imports, found without running it."""
 
 import ast
-import linecache
+import copy
 import re
 import symtable
 import textwrap
 import warnings
-from collections.abc import Iterable
-from dataclasses import dataclass
-from functools import lru_cache
-from types import CodeType
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from functools import cached_property, lru_cache
 
-# What follows them is ordinary code, whose definitions the notebook goes on to use.
-_WRAPPING_MAGIC = re.compile(r"\A\s*%%(time|capture|prun)\b.*|(?<![^\n ])%time +(?=\w+ *=)")
+# What follows these magics is ordinary code, whose definitions the notebook goes on to use.
+_WRAPPING_MAGIC = re.compile(r"\A\s*%%(time|capture|prun)\b.*|(?<![^\n ])%time +")
 _MAGIC_LINE = re.compile(
     r"^([ \t]*)((?:[\w, ]+= *)?(?:%\S|![^=\n]).*|\??[\w.]+\?+|\?+[\w.]+)$", re.MULTILINE
 )
 _MOST_MAGICS_AT_ONCE = 10
-_REFLECTION = {"eval", "exec", "globals", "locals", "vars"}
-# A kernel carries `from __future__` from cell to cell, and allows `await` outside a function.
-_FLAGS = __future__.annotations.compiler_flag | ast.PyCF_ALLOW_TOP_LEVEL_AWAIT
+_REFLECTION = {
+    "__import__",
+    "eval",
+    "exec",
+    "globals",
+    "locals",
+    "vars",
+    "_",
+    "__",
+    "___",
+    "In",
+    "Out",
+}
+_MAGICS_WITHOUT_EFFECT = {"autoreload", "config", "load_ext", "matplotlib", "pinfo", "pinfo2"}
+
+Import = ast.Import | ast.ImportFrom
+Definition = ast.FunctionDef | ast.AsyncFunctionDef | ast.ClassDef
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Code:
-    python: str = ""  # the source with its magics spelled as Python
-    meaning: str = ""  # equal for sources that differ only in comments and spacing
-    defines: frozenset[str] = frozenset()
-    reads: frozenset[str] = frozenset()
-    imports: frozenset[str] = frozenset()  # by statements of their own, not inside `try` or `if`
-    functions: frozenset[str] = frozenset()  # classes too
+    """One cell's code. Code with a syntax error has an empty tree, and is not `valid`."""
+
+    source: str
     valid: bool = False
+    tree: ast.Module = field(default_factory=lambda: ast.Module([], []))
+    defines: frozenset[str] = frozenset()
+    reads: frozenset[str] = frozenset()  # global names, also inside functions
+
+    @cached_property
+    def meaning(self) -> str:
+        """Text that is equal for sources that differ only in comments and spacing."""
+        try:
+            return ast.dump(self.tree) if self.valid else self.source.strip()
+        except (RecursionError, ValueError):
+            return self.source.strip()
+
+    @cached_property
+    def nodes(self) -> list[ast.AST]:
+        return list(ast.walk(self.tree))
+
+    @cached_property
+    def functions(self) -> frozenset[str]:
+        """The functions and classes that it defines."""
+        return frozenset(node.name for node in self.tree.body if isinstance(node, Definition))
+
+    @cached_property
+    def imports(self) -> dict[str, Import]:
+        """For each name that a top-level import binds, statements that import only that name."""
+        found: dict[str, Import] = {}
+        for node in (node for node in self.tree.body if isinstance(node, Import)):
+            for alias in node.names:
+                (single := copy.copy(node)).names = [alias]
+                found[alias.asname or alias.name.replace("*", f"*{len(found)}")] = single
+        return found
+
+    @cached_property
+    def packages(self) -> frozenset[str]:
+        """The top-level packages that it imports, also inside functions."""
+        nodes = (node for node in self.nodes if isinstance(node, Import))
+        return frozenset(package for node in nodes for package in packages_of(node))
+
+    @cached_property
+    def checks(self) -> tuple[str, ...]:
+        """The names in its top-level `check("name")` calls."""
+        calls = (node.value for node in self.tree.body if isinstance(node, ast.Expr))
+        return tuple(name for call in calls if (name := first_argument(call, "check")))
+
+    @cached_property
+    def changes(self) -> frozenset[str]:
+        """The names whose attributes it assigns, as in `torch.Tensor.total = ...`."""
+        found = set()
+        for node in _run_at_once(self.tree):
+            if isinstance(node, ast.Attribute) and isinstance(node.ctx, ast.Store):
+                found |= {part.id for part in ast.walk(node) if isinstance(part, ast.Name)}
+        return frozenset(found)
+
+    @cached_property
+    def makes_calls(self) -> bool:
+        """Whether running the cell calls anything, as opposed to only defining names."""
+        calls = (node for node in _run_at_once(self.tree) if isinstance(node, ast.Call))
+        return not all(first_argument(call, "check") for call in calls)
+
+    @cached_property
+    def is_opaque(self) -> bool:
+        """Whether it may read or define names that do not appear in it."""
+        magics = [
+            first_argument(node, "run_line_magic")
+            for node in self.nodes
+            if called_name(node) in ("run_line_magic", "run_cell_magic", "system", "getoutput")
+        ]
+        return (
+            not _REFLECTION.isdisjoint(self.reads - self.defines)
+            or not _MAGICS_WITHOUT_EFFECT.issuperset(magics)
+            or any(isinstance(node, ast.alias) and node.name == "*" for node in self.nodes)
+        )
+
+
+def packages_of(statement: Import) -> list[str]:
+    if isinstance(statement, ast.ImportFrom):
+        return [(statement.module or "").partition(".")[0]]
+    return [alias.name.partition(".")[0] for alias in statement.names]
+
+
+def called_name(node: ast.AST) -> str:
+    """For a call such as `f()` or `module.f()`, the name `f`. Empty for any other node."""
+    match node:
+        case ast.Call(ast.Name(name) | ast.Attribute(_, name)):
+            return name
+    return ""
+
+
+def first_argument(node: ast.AST, function: str) -> str:
+    """The string that a call of `function` is given first. Empty for any other node."""
+    if isinstance(node, ast.Call) and called_name(node) == function:
+        match [*node.args, *(keyword.value for keyword in node.keywords)]:
+            case [ast.Constant(str(text)), *_]:
+                return text
+    return ""
+
+
+def _run_at_once(tree: ast.AST) -> Iterator[ast.AST]:
+    """The nodes that are evaluated when the cell runs: all but the insides of functions."""
+    waiting = [tree]
+    while waiting:
+        yield (node := waiting.pop())
+        is_function = isinstance(node, ast.FunctionDef | ast.AsyncFunctionDef | ast.Lambda)
+        waiting += [node.args] if is_function else ast.iter_child_nodes(node)  # type: ignore[attr-defined]
 
 
 @lru_cache(maxsize=4096)
 def analyse(source: str) -> Code:
-    python = _WRAPPING_MAGIC.sub("", source)
-    code = _analyse(python) or _analyse(_without_magics(python))
-    if code is None:
-        named = re.findall(r"^(?:def +(\w+)|class +(\w+)|(\w+) *=)", source, re.MULTILINE)
-        return Code(python, source.strip(), frozenset(map("".join, named)))
-    return code
+    unwrapped = _WRAPPING_MAGIC.sub("", source)
+    if code := _parse(source, unwrapped) or _parse(source, as_python(unwrapped)):
+        return code
+    named = re.findall(r"^(?:def +(\w+)|class +(\w+)|(\w+) *=)", source, re.MULTILINE)
+    return Code(source, defines=frozenset(map("".join, named)))
 
 
-def _without_magics(source: str) -> str:
+def as_python(source: str) -> str:
+    """The source with its magics, prompts and leading indent translated as IPython does."""
     from IPython.core.inputtransformer2 import TransformerManager  # slow, and seldom needed
 
     transform = TransformerManager().transform_cell
@@ -55,80 +166,35 @@ def _without_magics(source: str) -> str:
             return str(transform(source))
         # Line by line, since IPython's time grows with the square of the magics in a cell.
         return _MAGIC_LINE.sub(lambda m: m[1] + transform(m[2]).strip(), textwrap.dedent(source))
-    except Exception:  # IPython raises all sorts on nonsense
+    except Exception:  # IPython raises many kinds of error on invalid code
         return source
 
 
-def _analyse(python: str) -> Code | None:
+def _parse(source: str, python: str) -> Code | None:
     try:
         with warnings.catch_warnings(action="ignore"):
             tree = ast.parse(python)
-            meaning = ast.dump(tree)
-            table = symtable.symtable(python, "<cell>", "exec")
+            tables = list(_scopes(symtable.symtable(python, "<cell>", "exec")))
     except (SyntaxError, ValueError, RecursionError, MemoryError):
         return None
-    symbols = table.get_symbols()
-    return Code(
-        python,
-        meaning,
-        frozenset(s.get_name() for s in symbols if s.is_assigned() or s.is_imported()),
-        frozenset(_globals_read(table)),
-        frozenset(_bound(alias) for node in _import_statements(tree) for alias in node.names),
-        frozenset(s.get_name() for s in symbols if s.is_namespace()),
-        valid=True,
-    )
+    defines = {s.get_name() for s in tables[0].get_symbols() if s.is_assigned() or s.is_imported()}
+    shared = [s for table in tables for s in table.get_symbols() if s.is_global()]
+    defines |= {s.get_name() for s in shared if s.is_declared_global() and s.is_assigned()}
+    reads = frozenset(s.get_name() for s in shared if s.is_referenced())
+    return Code(source, True, tree, frozenset(defines), reads)
 
 
-def _import_statements(tree: ast.Module) -> list[ast.Import | ast.ImportFrom]:
-    return [node for node in tree.body if isinstance(node, ast.Import | ast.ImportFrom)]
+def _scopes(table: symtable.SymbolTable) -> Iterator[symtable.SymbolTable]:
+    yield table
+    for child in table.get_children():
+        yield from _scopes(child)
 
 
-def _bound(alias: ast.alias) -> str:
-    return (alias.asname or alias.name).split(".")[0]
-
-
-def _globals_read(table: symtable.SymbolTable) -> set[str]:
-    names = {s.get_name() for s in table.get_symbols() if s.is_global() and s.is_referenced()}
-    return names.union(*map(_globals_read, table.get_children()))
-
-
-def trimmed(sources: list[str], wanted: Iterable[int]) -> list[str]:
-    """Each cell's source if the wanted cells depend on it, and else just the imports they use.
-
-    A cell counts if it so much as mentions a variable that they read, since it might change it.
-    Calling a function that they read does not count.
-    """
-    codes = [analyse(source) for source in sources]
-    variables = frozenset().union(*(code.defines - code.imports for code in codes))
-    functions = frozenset().union(*(code.functions for code in codes))
-    chosen: set[int] = set()
-    names: set[str] = set()
-    fresh = set(wanted)
-    while fresh:
-        chosen |= fresh
-        names.update(*(codes[index].reads for index in fresh))
-        if names & _REFLECTION:
-            return sources
-        used = names & variables
-        mentions = (code.defines | (code.reads - functions) for code in codes)
-        fresh = {index for index, mentioned in enumerate(mentions) if used & mentioned} - chosen
-    return [
-        source if index in chosen else _imports(codes[index], frozenset(names))
-        for index, source in enumerate(sources)
-    ]
-
-
-@lru_cache(maxsize=4096)
-def _imports(code: Code, names: frozenset[str]) -> str:
-    nodes = _import_statements(ast.parse(code.python)) if code.imports else []
-    for node in nodes:
-        node.names = [alias for alias in node.names if _bound(alias) in names or alias.name == "*"]
-    return "\n".join(ast.unparse(node) for node in nodes if node.names)
-
-
-def statements(source: str, filename: str) -> list[CodeType]:
-    """Compiled one by one as a kernel does, with the lines at hand for tracebacks."""
-    python = analyse(source).python
-    linecache.cache[filename] = (len(python), None, python.splitlines(True), filename)
-    body = ast.parse(python, filename).body
-    return [compile(ast.Module([statement], []), filename, "exec", _FLAGS) for statement in body]
+def is_plain_python(source: str) -> bool:
+    """Whether the source is valid as it stands, with no magic in it."""
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            compile(source, "<cell>", "exec", ast.PyCF_ALLOW_TOP_LEVEL_AWAIT, dont_inherit=True)
+    except (SyntaxError, ValueError, RecursionError, MemoryError):
+        return False
+    return True

@@ -1,19 +1,21 @@
-"""Reads notebooks as people save them, and says what each cell is."""
+"""Reads notebook files as people save them."""
 
 import json
 import re
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 from tensorschool.checking.records import digest
 from tensorschool.errors import Refusal
+from tensorschool.notebook.code import Code, analyse
 
 MOST_MEGABYTES = 50
 MOST_CELLS = 5000
 NAVIGATION = "navigation"  # the id of the cell that links to other lessons
 
-_CHECK = re.compile(r"""^(?:\w+\.)?check\(\s*["'](\w+)["']\s*\)""", re.MULTILINE)
+_PASSED = re.compile(r"^\W*(\w+): passed")
 
 
 @dataclass(frozen=True)
@@ -29,17 +31,17 @@ class Cell:
         return digest(self.id + self.source)
 
     @property
-    def checks(self) -> list[str]:
-        """The exercises that this cell checks."""
-        return _CHECK.findall(self.source) if self.kind == "code" else []
+    def code(self) -> Code:
+        return analyse(self.source)
 
     @property
-    def defined_functions(self) -> list[str]:
-        return re.findall(r"^(?:def|class) +(\w+)", self.source, re.MULTILINE)
+    def checks(self) -> tuple[str, ...]:
+        """The exercises that this cell checks."""
+        return self.code.checks if self.kind == "code" and "check" in self.source else ()
 
 
 def parse(content: bytes, name: str, megabytes: float = MOST_MEGABYTES) -> dict[str, Any]:
-    """The notebook's JSON, with each source as one string. Only its cells need be sound."""
+    """The notebook's JSON, with each source as one string. Only its cells must be valid."""
     if len(content) > megabytes * 2**20:
         raise Refusal(f"{name} is larger than the limit of {megabytes:g} MB.")
     try:
@@ -83,24 +85,14 @@ def cells_of(notebook: dict[str, Any]) -> list[Cell]:
     ]
 
 
-def exercises_in(cells: list[Cell]) -> set[str]:
-    return {name for cell in cells for name in cell.checks}
-
-
-def answer_ids(edition: dict[str, Any]) -> list[str]:
-    labels = ((cell["id"], cell["metadata"].get("nbgrader", {})) for cell in edition["cells"])
-    return [cell_id for cell_id, label in labels if label.get("solution")]
-
-
-def stamp(path: Path) -> str:
-    """A digest of a notebook's code."""
-    return digest("\n".join(cell.source for cell in cells_of(read(path)) if cell.kind == "code"))
-
-
-def title_of(path: Path) -> str:
-    texts = (cell.source for cell in cells_of(read(path)) if cell.kind == "markdown")
-    heading = re.match(r"# +(.+)", next(texts, ""))
-    return heading[1].strip() if heading else path.stem
+def passed_when_saved(notebook: dict[str, Any]) -> set[str]:
+    """The exercises that the notebook's stored outputs show as passed."""
+    found = set()
+    for cell in notebook["cells"]:
+        with suppress(TypeError, AttributeError):  # outputs may be damaged
+            for output in cell.get("outputs", []):
+                found.update(_PASSED.findall("".join(output.get("data", {}).get("text/plain", ""))))
+    return found
 
 
 def find(path: Path) -> list[Path]:

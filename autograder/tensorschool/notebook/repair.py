@@ -1,42 +1,49 @@
-"""Lifts a student's work out of whatever they handed in, into the instructor's notebook."""
+"""Finds a student's work in the notebook that they handed in, and puts it into the lesson."""
 
-import re
 from collections import defaultdict
 from dataclasses import dataclass, field, replace
-from itertools import takewhile
 
+from tensorschool.notebook import hand_marked
 from tensorschool.notebook.code import analyse
+from tensorschool.notebook.labels import CHECK_PREFIX
+from tensorschool.notebook.lesson import Lesson
+from tensorschool.notebook.notes import Note
 from tensorschool.notebook.reading import NAVIGATION, Cell
-from tensorschool.notebook.results import Note
 
 _MOST_JOINS = 40
-# IPython takes such a line for a call for help.
-_QUESTION = re.compile(r"^\w+( [^ \n]+){2,}\?$", re.MULTILINE)
 
 
 @dataclass
 class Repaired:
-    """`cells` are the master's, by their ids, with the student's own between them, without."""
+    """A student's notebook in two arrangements.
 
-    cells: list[Cell] = field(default_factory=list)
+    In both, a cell has the id of the lesson's cell that it stands for, or none if it is their own.
+    """
+
+    cells: list[Cell] = field(default_factory=list)  # the lesson, with their work put into it
+    as_handed_in: list[Cell] = field(default_factory=list)
     answered: list[str] = field(default_factory=list)
+    perhaps_answered: list[str] = field(default_factory=list)  # blank, but there is other text
     notes: list[Note] = field(default_factory=list)
 
     def note(self, text: str) -> None:
         self.notes.append(Note("repaired", text))
 
 
-def repair(master: list[Cell], submitted: list[Cell], answer_ids: list[str]) -> Repaired:
-    """`answer_ids` names the master's answer cells, of code and of text."""
-    repaired = Repaired()
+def repair(lesson: Lesson, master: list[Cell], submitted: list[Cell]) -> Repaired:
+    """`master` is the student edition of the lesson."""
+    repaired = Repaired(as_handed_in=_identified(master, submitted))
     slots = {cell.id: cell for cell in master}
-    cells = _rejoined(_identified(master, submitted), repaired)
+    cells = _rejoined(repaired.as_handed_in, repaired)
     answers: dict[str, list[int]] = {}
-    for name in answer_ids:
-        if slots[name].kind == "code":
-            answers[name] = _code_answer(slots[name], cells, repaired)
-        else:
-            answers[name] = _written_answer(slots[name], master, cells)
+    for cell in lesson.cells:
+        if cell.role == "manual" or (cell.role == "answer" and cell.kind != "code"):
+            answers[cell.id] = hand_marked.find_answer(slots[cell.id], master, cells)
+        elif cell.role == "answer":
+            names = (
+                [cell.id] if cell.id in lesson.exercises else sorted(slots[cell.id].code.functions)
+            )
+            answers[cell.id] = _code_answer(slots[cell.id], [*names, ""][0], cells, repaired)
     own = _own_cells(master, cells, answers)
     repaired.cells += own[-1]
     for place, slot in enumerate(master):
@@ -44,7 +51,11 @@ def repair(master: list[Cell], submitted: list[Cell], answer_ids: list[str]) -> 
             repaired.answered.append(slot.id)
             slot = replace(slot, source="\n\n".join(cells[index].source for index in found))
         repaired.cells += [slot, *own[place]]
-    _note_damage(master, submitted, cells, answers, repaired)
+    for cell in lesson.cells:
+        blank = cell.role == "manual" and not answers[cell.id]
+        if blank and hand_marked.may_be_answered(slots[cell.id], master, cells, answers):
+            repaired.perhaps_answered.append(cell.id)
+    _note_damage(lesson, submitted, cells, answers, repaired)
     return repaired
 
 
@@ -81,73 +92,46 @@ def _rejoined(cells: list[Cell], repaired: Repaired) -> list[Cell]:
 
 
 def _may_continue(first: Cell, second: Cell) -> bool:
-    if not first.kind == second.kind == "code" or not analyse(first.source).defines:
+    if not first.kind == second.kind == "code" or not first.code.defines:
         return False
     if second.source.lstrip("\n")[:1] in " \t":
-        return second.id not in analyse(second.source).functions  # else it is a whole answer
-    return not analyse(first.source).valid and not analyse(second.source).valid
+        return second.id not in second.code.functions  # else it is a whole answer
+    return not first.code.valid and not second.code.valid
 
 
-def _code_answer(slot: Cell, cells: list[Cell], repaired: Repaired) -> list[int]:
-    """The cell that counts, if there is one."""
-    name, starter = slot.id, analyse(slot.source).meaning
+def _code_answer(slot: Cell, name: str, cells: list[Cell], repaired: Repaired) -> list[int]:
+    """The cell that counts as the answer, if there is one. `name` is what it should define."""
     changed = [
         index
         for index, cell in enumerate(cells)
-        if (cell.id == name or name in cell.source) and analyse(cell.source).meaning != starter
+        if (cell.id == slot.id or (name and name in cell.source))
+        and cell.code.meaning != slot.code.meaning
     ]
-    defining = [index for index in changed if name in analyse(cells[index].source).defines]
+    defining = [index for index in changed if name in cells[index].code.defines]
     found = [index for index in defining if cells[index].kind == "code"]
     if not found:
-        found = [i for i in defining if cells[i].id == name or analyse(cells[i].source).valid]
+        found = [i for i in defining if cells[i].id == slot.id or cells[i].code.valid]
         if found:
             repaired.note(f"The answer to `{name}` was in a text cell, and was run as code.")
     if not found:  # under another name, or made in a way that only running it will show
-        return [i for i in changed if cells[i].id == name and cells[i].kind == "code"][-1:]
-    return [_last_checked(name, found, cells, repaired)]
+        return [i for i in changed if cells[i].id == slot.id and cells[i].kind == "code"][-1:]
+    return [_last_checked(slot, name, found, cells, repaired)]
 
 
-def _last_checked(name: str, found: list[int], cells: list[Cell], repaired: Repaired) -> int:
+def _last_checked(
+    slot: Cell, name: str, found: list[int], cells: list[Cell], repaired: Repaired
+) -> int:
     """Of the cells that define an answer, the one whose definition Run All would check."""
     checks = [index for index, cell in enumerate(cells) if name in cell.checks]
     above_check = [index for index in found if checks and index <= checks[-1]]
-    in_place = [index for index in found if cells[index].id == name]
-    if len({analyse(cells[index].source).meaning for index in found}) > 1:
+    in_place = [index for index in found if cells[index].id == slot.id]
+    if len({cells[index].code.meaning for index in found}) > 1:
         which = "last above its check" if above_check else "answer cell" if in_place else "last"
         text = f"Several cells define `{name}` differently. The grade is for the {which}."
         repaired.notes.append(Note("unclear", text))
     elif len(found) > 1:
         repaired.note(f"The answer to `{name}` was there more than once.")
     return (above_check or in_place or found)[-1]
-
-
-def _written_answer(slot: Cell, master: list[Cell], cells: list[Cell]) -> list[int]:
-    """Its own cell, and any text added between the question and the lesson's next cell."""
-    question = master[master.index(slot) - 1]
-    found = [index for index, cell in enumerate(cells) if cell.id == slot.id]
-    asked = [index for index, cell in enumerate(cells) if cell.id == question.id]
-    codes = (analyse(cell.source) for cell in cells if cell.kind == "code")
-    needed = frozenset().union(*(code.reads - code.defines for code in codes))
-    for start in asked[-1:] + found[-1:]:
-        for index in takewhile(lambda index: not cells[index].id, range(start + 1, len(cells))):
-            found += [index] if _is_prose(cells[index], needed) else []
-    texts = [i for i in sorted(set(found)) if cells[i].source.strip() != slot.source.strip()]
-    return texts or [index for index in asked if cells[index].source != question.source]
-
-
-def _is_prose(cell: Cell, needed: frozenset[str]) -> bool:
-    """Also in a code cell: bare, as comments, or in quotes, unless other code needs the cell."""
-    if cell.kind != "code":
-        return True
-    code = analyse(cell.source)
-    if not code.valid or code.meaning == analyse("").meaning:
-        return True
-    if "get_ipython" in code.reads:
-        return not code.defines and _QUESTION.search(cell.source) is not None
-    # A sentence in a script without spaces is a valid name.
-    has_text = not cell.source.isascii() or not {'"', "'"}.isdisjoint(cell.source)
-    uses = {name for name in code.reads - code.defines if name.isascii()} - {"print"}
-    return has_text and not (uses or code.functions or code.imports or code.defines & needed)
 
 
 def _own_cells(
@@ -159,39 +143,44 @@ def _own_cells(
     """
     places = {cell.id: place for place, cell in enumerate(master)}
     taken = {index: name for name, found in answers.items() for index in found}
-    starters = {analyse(master[places[name]].source).meaning for name in answers}
+    starters = {master[places[name]].code.meaning for name in answers}
     own: dict[int, list[Cell]] = defaultdict(list)
     place = -1
     for index, cell in enumerate(cells):
-        slot = taken.get(index) or ("" if cell.id in answers else cell.id)
+        slot = taken.get(index) or ("" if answers.get(cell.id) else cell.id)
         place = max(place, places.get(slot, -1))
         unchanged = cell.id and cell.source.strip() == master[places[cell.id]].source.strip()
-        is_starter = cell.kind == "code" and analyse(cell.source).meaning in starters
+        is_starter = cell.kind == "code" and cell.code.meaning in starters
         if not (index in taken or unchanged or is_starter or cell.id == NAVIGATION):
             own[place].append(Cell(cell.kind, cell.source))
         done = [name for name in cell.checks if index >= max(answers.get(name, []), default=0)]
-        place = max([place, *(places.get(f"check_{name}", -1) for name in done)])
+        place = max([place, *(places.get(CHECK_PREFIX + name, -1) for name in done)])
     return own
 
 
 def _note_damage(
-    master: list[Cell],
+    lesson: Lesson,
     submitted: list[Cell],
     cells: list[Cell],
     answers: dict[str, list[int]],
     repaired: Repaired,
 ) -> None:
-    checks = [cell for cell in master if cell.grade_id and cell.checks]
     if not any(cell.grade_id for cell in submitted):
-        repaired.note("The cells had lost their grading metadata, and were known by their content.")
+        if lesson.graded:
+            repaired.note(
+                "The cells had lost their grading metadata, and were known by their content."
+            )
     else:
-        for name in (cell.checks[0] for cell in checks):
+        for name in lesson.exercises:
             if any(cells[index].id != name for index in answers.get(name, [])):
                 repaired.note(f"The answer to `{name}` was found by the name that it defines.")
-    present = {cell.source.strip() for cell in cells if cell.kind == "code"}
-    if lost := [cell.checks[0] for cell in checks if cell.source.strip() not in present]:
+    present = {"", *(cell.source.strip() for cell in cells if cell.kind == "code")}
+    if lost := [
+        c.name for c in lesson.cells if c.is_automatic and c.released.strip() not in present
+    ]:
         repaired.note(f"Restored the check of {', '.join(f'`{name}`' for name in lost)}.")
     order = list(dict.fromkeys(cell.id for cell in cells if cell.id))
-    if order != [cell.id for cell in master if cell.id in order]:
+    order = [cell_id for cell_id in order if cell_id != NAVIGATION]
+    if order != [cell.id for cell in lesson.cells if cell.id in order]:
         repaired.note("Cells that had been moved were put back in the lesson's order.")
     repaired.notes = list(dict.fromkeys(repaired.notes))

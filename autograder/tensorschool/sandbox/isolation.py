@@ -30,6 +30,7 @@ sigaltstack stat statfs statx sysinfo time times umask uname unlink unlinkat wri
 """
 # CUDA's driver talks to its devices by ioctl, and listens on a local socket as it starts.
 _CUDA_CALLS = "bind getpgid ioctl listen memfd_create mlock munlock"
+_OWN_SIGNALS = (0, 2, 6, 10, 11, 14, 15)  # none, INT, ABRT, USR1, SEGV, ALRM and TERM
 _CLONE_THREAD = 0x10000
 _SET_THREAD_NAME = 15
 _PLAIN_FCNTLS = (0, 1, 2, 3, 4, 1030)  # duplicate, and get or set flags; no signals or locks
@@ -37,7 +38,7 @@ _PLAIN_IOCTLS = (0x5401, 0x5413, 0x541B, 0x5421, 0x5450, 0x5451)  # isatty, bloc
 
 
 def require(hidden: Path | None = None) -> None:
-    """Refuses, naming the cause, where isolation is not to be had."""
+    """Refuses, naming the cause, where isolation is impossible."""
     if cause := obstacle():
         raise Refusal(
             f"Student code cannot be isolated here: {cause}. Grade on another machine, or pass "
@@ -49,7 +50,7 @@ def require(hidden: Path | None = None) -> None:
 
 
 def obstacle() -> str:
-    """Why isolation is not to be had, if it is not. Loads the libraries that `confine` needs."""
+    """Why isolation is impossible here, or nothing. Loads the libraries that `confine` needs."""
     if sys.platform != "linux":
         return "that needs Linux"
     import py_landlock
@@ -113,8 +114,10 @@ def _confine_calls(cuda: bool) -> None:
     # seccomp cannot see clone3's flags. Told that it is missing, the C library uses clone.
     calls.add_rule(ERRNO(errno.ENOSYS), "clone3")
     calls.add_rule(ALLOW, "clone", Arg(0, MASKED_EQ, _CLONE_THREAD, _CLONE_THREAD))
-    for name in ("kill", "tgkill"):
-        calls.add_rule(ALLOW, name, Arg(0, EQ, os.getpid()))
+    # Not SIGKILL, which the grader takes for the machine's doing.
+    for name, signal_at in (("kill", 1), ("tgkill", 2)):
+        for number in _OWN_SIGNALS:
+            calls.add_rule(ALLOW, name, Arg(0, EQ, os.getpid()), Arg(signal_at, EQ, number))
     calls.add_rule(ALLOW, "prlimit64", Arg(2, EQ, 0))
     calls.add_rule(ALLOW, "prctl", Arg(0, EQ, _SET_THREAD_NAME))
     for command in _PLAIN_FCNTLS:

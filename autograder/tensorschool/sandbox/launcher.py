@@ -7,7 +7,7 @@ import subprocess
 import sys
 import tempfile
 import weakref
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -32,7 +32,7 @@ COMPUTING = {
     "MALLOC_TRIM_THRESHOLD_": str(64 * 2**20),
 }
 _ENVIRONMENT = COMPUTING | {
-    "MPLBACKEND": "agg",
+    "MPLBACKEND": "module://tensorschool.sandbox.figures",
     "PYTHONHASHSEED": "0",
     "PYTHONUTF8": "1",
     "PYTORCH_NVML_BASED_CUDA_CHECK": "1",
@@ -41,7 +41,7 @@ _ENVIRONMENT = COMPUTING | {
 
 
 class GraderFault(Refusal):
-    """Something that is no student's doing, and must never become their zero."""
+    """A failure of the machine or of tensorschool, which must never become a student's zero."""
 
 
 @dataclass(frozen=True)
@@ -49,6 +49,7 @@ class Child:
     pid: int
     incoming: IO[bytes]
     outgoing: IO[bytes]
+    was_killed: Callable[[], bool] = lambda: False  # by SIGKILL, once it has gone silent
 
 
 class Launcher:
@@ -104,14 +105,19 @@ class Launcher:
             with theirs:
                 pid = int.from_bytes(self._ask([theirs.fileno()], 4))
             try:
-                yield Child(pid, ours.makefile("rb"), ours.makefile("wb"))
+                yield Child(
+                    pid,
+                    ours.makefile("rb"),
+                    ours.makefile("wb"),
+                    lambda: self._ask([], 1, b"?") == b"y",
+                )
             finally:
                 ours.shutdown(socket.SHUT_RDWR)
                 self._ask([], 1)
 
-    def _ask(self, descriptors: list[int], length: int) -> bytes:
+    def _ask(self, descriptors: list[int], length: int, request: bytes = b".") -> bytes:
         with suppress(OSError):
-            socket.send_fds(self._control, [b"."], descriptors)
+            socket.send_fds(self._control, [request], descriptors)
             if reply := self._control.recv(length):
                 return reply
         raise self.fault()

@@ -23,10 +23,20 @@ class Excess(NamedTuple):
     reason: str
 
 
+class Scratch:
+    """A folder, of which only what is added later counts against the limit."""
+
+    def __init__(self, folder: Path) -> None:
+        self.folder, self._size_at_first = folder, _size(folder)
+
+    def growth(self) -> int:
+        return _size(self.folder) - self._size_at_first
+
+
 class Meter:
     """Time counts while the child computes or sleeps, but not while it waits for a busy core."""
 
-    def __init__(self, process: psutil.Process, limits: Limits, scratch: Path | None) -> None:
+    def __init__(self, process: psutil.Process, limits: Limits, scratch: Scratch | None) -> None:
         self._process, self._limits, self._scratch = process, limits, scratch
         self._used: dict[str, float] = defaultdict(float)
         self._cpu, self._clock, self._own_memory = 0.0, time.monotonic(), 0
@@ -60,7 +70,7 @@ class Meter:
         memory_mb, scratch_mb = self._limits.memory_mb, self._limits.scratch_mb
         if memory > memory_mb * 2**20:
             return Excess(PROCESS, f"used more than the limit of {memory_mb} MB of memory")
-        if self._scratch and _size(self._scratch) + self._unlinked() > scratch_mb * 2**20:
+        if self._scratch and self._scratch.growth() + self._unlinked() > scratch_mb * 2**20:
             return Excess(PROCESS, f"wrote more than the limit of {scratch_mb} MB to files")
         return None
 

@@ -5,10 +5,12 @@ from typing import IO, Any, NamedTuple, TypeAlias
 
 import msgspec
 
-from tensorschool.checking.model import Attempt, Case, Task
+from tensorschool.checking.model import Attempt, Failure
 from tensorschool.checking.values import Data
+from tensorschool.notebook.planner import Step
 
 LONGEST_MESSAGE = 256 * 2**20
+MOST_FIGURES, LARGEST_FIGURE, LONGEST_OUTPUT = 12, 2 * 2**20, 20_000  # for each cell
 
 FIRST_RUN, RETRIED_STATEMENTS, RETRIED_CHECKS = range(3)
 
@@ -18,7 +20,7 @@ class Place(NamedTuple):
 
     phase: int
     step: int
-    statement: int
+    statement: int  # from 1; 0 while the cell is compiled
 
 
 class Limits(Data, frozen=True):
@@ -29,20 +31,11 @@ class Limits(Data, frozen=True):
     isolation: bool = True
 
 
-class Run(Data, frozen=True, tag=True):
-    source: str
-    answers: tuple[str, ...] = ()  # the exercises whose answer this cell is
-
-
-class Observe(Data, frozen=True, tag=True):
-    task: Task
-    rounds: tuple[tuple[Case, ...], ...]  # inputs only
-
-
 class Job(Data, frozen=True):
-    folder: str
+    scratch: str  # the folder that the code may write to
+    folder: str  # the notebook's own, where it runs
     limits: Limits
-    steps: tuple[Run | Observe, ...]
+    steps: tuple[Step, ...]
     skipped: tuple[tuple[int, int], ...] = ()  # statements that had to be stopped before
 
 
@@ -56,15 +49,31 @@ class Started(Data, frozen=True, tag=True):
     place: Place
 
 
+class Raised(Data, frozen=True, tag=True):
+    """The statement that was last started has failed."""
+
+    failure: Failure
+
+
 class Observed(Data, frozen=True, tag=True):
-    attempts: tuple[Attempt, ...]
+    attempts: tuple[Attempt, ...]  # one for each round that ran
+
+
+class Captured(Data, frozen=True, tag=True):
+    """What a test or a hand-marked cell gave."""
+
+    printed: str = ""
+    errors: str = ""  # what it wrote to stderr
+    value: str = ""  # its last expression, as a notebook shows it
+    figures: tuple[bytes, ...] = ()  # PNG files
+    failure: Failure | None = None
 
 
 class Finished(Data, frozen=True, tag=True):
     pass
 
 
-Message: TypeAlias = Ready | Started | Observed | Finished
+Message: TypeAlias = Ready | Started | Raised | Observed | Captured | Finished
 
 
 def send(file: IO[bytes], message: Data) -> None:
@@ -74,7 +83,7 @@ def send(file: IO[bytes], message: Data) -> None:
 
 
 def receive(file: IO[bytes], kind: Any) -> Any:
-    """The next message, or None once the other side is gone or talks nonsense."""
+    """The next message, or None once the other side is gone or sends invalid data."""
     try:
         (length,) = struct.unpack("<I", file.read(4))
         if length <= LONGEST_MESSAGE:

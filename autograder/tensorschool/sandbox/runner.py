@@ -4,21 +4,19 @@ import os
 import sys
 import tempfile
 from collections.abc import Callable
+from contextlib import suppress
 from functools import partial
 from pathlib import Path
 from types import CodeType
 from typing import IO, Any
 
 import torch
-from IPython.core.interactiveshell import InteractiveShell
-from traitlets.config import Config
 
 from tensorschool import learner
 from tensorschool.checking.model import Attempt, Case, Failure, Rules, Task
-from tensorschool.checking.observing.learner_code import failure_of
 from tensorschool.checking.observing.observe import observe, observe_in
 from tensorschool.checking.values import Array, Data
-from tensorschool.notebook import code
+from tensorschool.notebook.planner import Capture, Observe, Run
 from tensorschool.sandbox import isolation, protocol
 from tensorschool.sandbox.protocol import (
     FIRST_RUN,
@@ -26,19 +24,21 @@ from tensorschool.sandbox.protocol import (
     RETRIED_STATEMENTS,
     Finished,
     Job,
-    Observe,
     Observed,
     Place,
+    Raised,
     Ready,
-    Run,
     Started,
 )
+from tensorschool.sandbox.shell import Shell
 
+# A kernel has loaded these before it looks in the notebook's folder, or cannot work without them.
+_NEVER_SHADOWED = {"IPython", "msgspec", "numpy", "tensorschool", "torch", *sys.stdlib_module_names}
 _MOST_OPEN_FILES = 256
 
 
-def prepare() -> InteractiveShell:
-    """What every job shares. It must start no thread and no CUDA, or a fork would hang."""
+def prepare() -> Shell:
+    """Does the set-up that jobs share. It starts no thread and no CUDA, or a fork would hang."""
     if not isolation.obstacle():
         isolation.readable()
     if not torch.cuda.is_available():
@@ -46,11 +46,13 @@ def prepare() -> InteractiveShell:
     for name in ("check", "hint", "progress"):
         setattr(learner, name, lambda *names: None)
     torch.utils.data.DataLoader._get_iterator = _batches_in_process  # type: ignore[method-assign,assignment]
-    return InteractiveShell.instance(config=Config(HistoryManager={"enabled": False}))
+    shell = Shell.instance()
+    shell.run_cell("None")
+    return shell
 
 
 def _rehearse() -> None:
-    """Observes a sound answer. If even that fails, no student is to blame."""
+    """Observes a correct answer. If even that fails, no student is to blame."""
     case = Case({"x": Array("float32", (2,), bytes(8), on_device=True)})
     attempt = observe(lambda x: x.unsqueeze(0) + 1, Task("", Rules(no_loops=True)), (case,))
     for seen in attempt.observations:
@@ -64,7 +66,7 @@ def _batches_in_process(loader: Any) -> Any:
     return torch.utils.data.dataloader._SingleProcessDataLoaderIter(loader)
 
 
-def serve(shell: InteractiveShell, incoming: IO[bytes], outgoing: IO[bytes]) -> None:
+def serve(shell: Shell, incoming: IO[bytes], outgoing: IO[bytes]) -> None:
     job: Job = protocol.receive(incoming, Job)
     send = partial(protocol.send, outgoing)
     try:
@@ -73,7 +75,7 @@ def serve(shell: InteractiveShell, incoming: IO[bytes], outgoing: IO[bytes]) -> 
         send(Ready(fault=f"{type(error).__name__}: {error}"))
         return
     send(Ready())
-    _Notebook(job, shell.user_ns, send).run()
+    _Notebook(job, shell, send).run()
     send(Finished())
 
 
@@ -82,82 +84,99 @@ def _enter(job: Job) -> None:
         for descriptor in (0, 1, 2):
             os.dup2(nothing.fileno(), descriptor)
     os.chdir(job.folder)
-    sys.path.append(job.folder)
+    _prefer_local_modules()
     cuda = torch.cuda.is_available()
     if job.limits.isolation:
         import resource
 
-        tempfile.tempdir = os.environ["TMPDIR"] = os.environ["HOME"] = job.folder
+        tempfile.tempdir = os.environ["TMPDIR"] = os.environ["HOME"] = job.scratch
         resource.setrlimit(resource.RLIMIT_FSIZE, (job.limits.scratch_mb * 2**20,) * 2)
         resource.setrlimit(resource.RLIMIT_NOFILE, (_MOST_OPEN_FILES,) * 2)
         resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
-        isolation.confine(Path(job.folder), cuda)
+        isolation.confine(Path(job.scratch), cuda)
         Path(torch.__file__).open().close()  # torch imports more as it goes, so it must be in reach
     if cuda:
         _rehearse()
 
 
+def _prefer_local_modules() -> None:
+    """As in a kernel, the notebook's folder comes after the standard library, before packages."""
+    packages = (i for i, entry in enumerate(sys.path) if entry.endswith("-packages"))
+    sys.path.insert(next(packages, len(sys.path)), "")
+    local = {
+        path.parts[0].removesuffix(".py")
+        for p in ("*.py", "*/__init__.py")
+        for path in Path().glob(p)
+    }
+    if shadowed := (local - _NEVER_SHADOWED) & sys.modules.keys():
+        for name in [name for name in sys.modules if name.partition(".")[0] in shadowed]:
+            del sys.modules[name]
+
+
 class _Notebook:
-    """Runs statement by statement, so that a stray error costs only its own statement.
+    """Runs a job's steps. An error costs only its own statement, except in a test.
 
     Cells are often run out of order, so whatever meets a NameError gets a second try at the end.
     """
 
-    def __init__(self, job: Job, namespace: dict[str, Any], send: Callable[[Data], None]) -> None:
-        self.job, self.namespace, self.send = job, namespace, send
-        self.failures: dict[str, Failure] = {}
-        self.late_statements: list[tuple[int, int, CodeType]] = []
+    def __init__(self, job: Job, shell: Shell, send: Callable[[Data], None]) -> None:
+        self.job, self.shell, self.send = job, shell, send
+        self.place, self.statement = Place(FIRST_RUN, 0, 0), compile("", "", "exec")
+        self.failures: dict[str, Failure] = {}  # of the cell that defines each answer
+        self.late_statements: list[tuple[Place, CodeType]] = []
         self.late_checks: list[tuple[int, Observe, dict[str, Any]]] = []
+        shell.before_statement, shell.on_failure = self._before_statement, self._on_failure
 
     def run(self) -> None:
+        namespace = self.shell.user_ns
         for index, step in enumerate(self.job.steps):
-            if isinstance(step, Run):
-                self._run_cell(index, step)
-            else:
-                name = step.task.name
-                answer = {name: self.namespace[name]} if name in self.namespace else {}
-                self._observe(FIRST_RUN, index, step, answer)
-        for index, number, statement in list(self.late_statements):
-            self._execute(Place(RETRIED_STATEMENTS, index, number), statement)
+            if (step.source or not isinstance(step, Run)) and self._start(
+                Place(FIRST_RUN, index, 0)
+            ):
+                if isinstance(step, Run):
+                    self.shell.run_statements(step.source)
+                elif isinstance(step, Capture):
+                    self.send(self.shell.capture(step.source, stop_at_error=step.is_test))
+                else:
+                    self._observe(step, {n: namespace[n] for n in [step.name] if n in namespace})
+        for place, statement in list(self.late_statements if self.late_checks else ()):
+            self._start(place._replace(phase=RETRIED_STATEMENTS))
+            with suppress(BaseException):
+                exec(statement, namespace)
         for index, step, answer in self.late_checks:
-            self._observe(RETRIED_CHECKS, index, step, self.namespace | answer)
+            self._start(Place(RETRIED_CHECKS, index, 0))
+            self._observe(step, namespace | answer)
 
-    def _run_cell(self, index: int, step: Run) -> None:
-        try:
-            statements = code.statements(step.source, f"<cell {index}>")
-        except Exception as error:
-            self.failures |= dict.fromkeys(step.answers, failure_of(error))
-            return
-        for number, statement in enumerate(statements):
-            if (index, number) not in self.job.skipped:
-                failure = self._execute(Place(FIRST_RUN, index, number), statement)
-                if failure:
-                    self.failures = dict.fromkeys(step.answers, failure) | self.failures
-                if failure and failure.kind == "NameError":
-                    self.late_statements.append((index, number, statement))
-
-    def _execute(self, place: Place, statement: CodeType) -> Failure | None:
+    def _start(self, place: Place) -> bool:
+        """Reports the place, and returns whether what stands there may run."""
+        self.place = place
         self.send(Started(place))
-        try:
-            exec(statement, self.namespace)
-        except BaseException as error:
-            return failure_of(error)
-        return None
+        return (place.step, place.statement) not in self.job.skipped
 
-    def _observe(self, phase: int, index: int, step: Observe, answers: dict[str, Any]) -> None:
-        self.send(Started(Place(phase, index, 0)))
-        name = step.task.name
+    def _before_statement(self, statement: CodeType) -> bool:
+        self.statement = statement
+        return self._start(self.place._replace(statement=self.place.statement + 1))
+
+    def _on_failure(self, failure: Failure) -> None:
+        self.send(Raised(failure))
+        if isinstance(step := self.job.steps[self.place.step], Run):
+            self.failures = dict.fromkeys(step.answers, failure) | self.failures
+            if failure.kind == "NameError":
+                self.late_statements.append((self.place, self.statement))
+
+    def _observe(self, step: Observe, answers: dict[str, Any]) -> None:
         attempts: list[Attempt] = []
         for cases in step.rounds:
-            attempts.append(observe_in(answers, step.task, cases, Path.cwd()))
+            attempts.append(observe_in(answers, step.task, cases, Path(self.job.folder)))
             failures = [seen.failure for seen in attempts[-1].observations if seen.failure]
             if attempts[-1].blank or any(failure.kind == "NameError" for failure in failures):
-                if phase == FIRST_RUN and (failures or name not in answers):
-                    self.late_checks.append((index, step, answers))
+                may_come_later = (failures or step.name not in answers) and not step.task.module
+                if self.place.phase == FIRST_RUN and may_come_later:
+                    self.late_checks.append((self.place.step, step, answers))
                     return
                 break
-        if name not in answers and name in self.failures:
-            attempts = [Attempt(stopped=self.failures[name])]
+        if step.name not in answers and step.name in self.failures and not step.task.module:
+            attempts = [Attempt(stopped=self.failures[step.name])]
         self.send(Observed(tuple(attempts)))
         if torch.cuda.is_available():
             torch.cuda.synchronize()  # after a device-side assert this ends the process

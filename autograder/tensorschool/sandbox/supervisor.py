@@ -1,139 +1,133 @@
-"""Gets an attempt for every exercise of a notebook, whatever its code does.
+"""Gets a result for every target in a notebook, whatever its code does.
 
 When a child has to be stopped, another one carries on without the part that was to blame.
 """
 
 import queue
+import shutil
 import tempfile
 import threading
 import time
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass
-from pathlib import Path
+from dataclasses import dataclass, field
+from pathlib import Path, PurePosixPath
 
 import psutil
 
 from tensorschool.checking.judging.exceptions import STOPPED
 from tensorschool.checking.model import DEFAULT_SECONDS, Attempt, Failure
-from tensorschool.checking.records import digest
-from tensorschool.notebook import code
+from tensorschool.files import write_files
+from tensorschool.notebook.planner import Capture, Effort, Observe, Planner, Run, Target
 from tensorschool.sandbox import protocol
 from tensorschool.sandbox.launcher import Child, GraderFault, Launcher
-from tensorschool.sandbox.meter import PROCESS, Excess, Meter
-from tensorschool.sandbox.protocol import Job, Limits, Message, Observe, Place, Run
+from tensorschool.sandbox.meter import PROCESS, Excess, Meter, Scratch
+from tensorschool.sandbox.protocol import Captured, Job, Limits, Message, Observed, Place
 
 _TICK = 0.05
 _SECONDS_TO_START = 300
 _SPARE_RESTARTS = 12
+_MOST_FAILURES = 20  # that are kept for one cell
 _STOPS_BEFORE_LEAN = 3
 _ALL_CELLS = "all cells"
 _ALL_CELLS_FACTOR = 3  # together, the cells get this many times one statement's time
+_CRASHED = Excess(PROCESS, "crashed or ended Python")
 
-Step = Run | Observe
-Attempts = dict[str, tuple[Attempt, ...]]
+Result = Observed | Captured
 
 
 @dataclass(frozen=True)
+class Workplace:
+    """The files of a scratch folder, and the subfolder in which the notebook runs."""
+
+    files: Mapping[str, bytes]
+    folder: PurePosixPath = PurePosixPath()
+
+
+@dataclass
 class Outcome:
-    attempts: Attempts
-    stops: list[str]  # what befell cells other than checks
+    results: dict[str, Result] = field(default_factory=dict)
+    failures: dict[int, list[Failure]] = field(default_factory=dict)  # by step: errors and stops
+    ran_out_of_time: bool = False  # so cells that no target needs were left out
+
+    def add_failure(self, step: int, failure: Failure) -> None:
+        self.failures[step] = [*self.failures.get(step, []), failure][:_MOST_FAILURES]
 
 
 @dataclass(frozen=True)
-class _Stop:
-    place: Place
-    excess: Excess
+class Sandbox:
+    launcher: Launcher
+    limits: Limits
+    workplace: Workplace | Path  # a path is a real folder, to be used as it is
+
+    def run(self, planner: Planner, targets: Collection[str], effort: Effort) -> Outcome:
+        outcome, skipped, suspects = Outcome(), list[tuple[int, int]](), set[tuple[int, int]]()
+        for _ in range(2 * len(targets) + _SPARE_RESTARTS):
+            if not (left := set(targets) - outcome.results.keys()):
+                break
+            stop = self._run_child(planner.plan(left, effort), tuple(skipped), outcome)
+            if stop is None:
+                break
+            place, excess = stop
+            where, culprit = (place.step, place.statement), planner.steps[place.step]
+            if excess.of == _ALL_CELLS and effort != "lean":
+                effort, outcome.ran_out_of_time = "lean", True
+            elif excess.of == PROCESS and where not in suspects:
+                suspects.add(where)  # earlier code may be the cause, so it must happen again
+            elif not isinstance(culprit, Run) and culprit.name in left:
+                outcome.results[culprit.name] = _stopped(culprit, excess.reason)
+            else:
+                skipped.append(where)
+                effort = "lean" if len(skipped) >= _STOPS_BEFORE_LEAN else effort
+                outcome.add_failure(place.step, Failure(STOPPED, excess.reason))
+        for step in planner.steps:
+            if not isinstance(step, Run) and step.name in targets:
+                unreached = _stopped(step, "was never reached: too many cells were stopped")
+                outcome.results.setdefault(step.name, unreached)
+        return outcome
+
+    def _run_child(
+        self,
+        steps: tuple[Run | Target, ...],
+        skipped: tuple[tuple[int, int], ...],
+        outcome: Outcome,
+    ) -> tuple[Place, Excess] | None:
+        with self._folder() as (scratch, folder), self.launcher.child() as child:
+            job = Job(
+                str(scratch.folder if scratch else folder), str(folder), self.limits, steps, skipped
+            )
+            stop = _watch(self.launcher, child, job, scratch, outcome)
+            if scratch and stop and stop[1] == _CRASHED and child.was_killed():
+                raise GraderFault("The machine killed student code. It may be short of memory.")
+            if scratch and not stop and shutil.disk_usage(scratch.folder).free < 2**20:
+                raise GraderFault(f"The disk that holds {tempfile.gettempdir()} is full.")
+        return stop
+
+    @contextmanager
+    def _folder(self) -> Iterator[tuple[Scratch | None, Path]]:
+        if isinstance(self.workplace, Path):
+            yield None, self.workplace.resolve()
+            return
+        with tempfile.TemporaryDirectory(
+            dir=self.launcher.home, ignore_cleanup_errors=True
+        ) as made:
+            write_files(Path(made), self.workplace.files)
+            (folder := Path(made, self.workplace.folder)).mkdir(parents=True, exist_ok=True)
+            yield Scratch(Path(made)), folder
 
 
-def supervise(
-    launcher: Launcher,
-    steps: list[Step],
-    given: tuple[str, ...],
-    limits: Limits,
-    workplace: Path | Mapping[str, bytes],
-) -> Outcome:
-    """`workplace` is the folder to run in, or the files to put in a scratch folder."""
-    names = [step.task.name for step in steps if isinstance(step, Observe)]
-    outcome = Outcome({}, [])
-    skipped: list[tuple[int, int]] = []
-    suspects: set[tuple[int, int]] = set()
-    lean = False
-    for _ in range(2 * len(names) + _SPARE_RESTARTS):
-        if len(outcome.attempts) == len(names):
-            break
-        plan = _plan(steps, given, outcome.attempts, lean)
-        with _folder(launcher, workplace) as folder, launcher.child() as child:
-            job = Job(str(folder), limits, plan, tuple(skipped))
-            scratch = None if isinstance(workplace, Path) else folder
-            stop = _watch(launcher, child, job, scratch, outcome.attempts)
-        if stop is None:
-            break
-        where, culprit = (stop.place.step, stop.place.statement), steps[stop.place.step]
-        if stop.excess.of == _ALL_CELLS and not lean:
-            lean = True
-            outcome.stops.append("The cells took too long, so only those that answers need ran.")
-        elif stop.excess.of == PROCESS and where not in suspects:
-            suspects.add(where)  # it may be the legacy of what ran before, so it must recur
-        elif isinstance(culprit, Observe):
-            outcome.attempts.setdefault(culprit.task.name, _stopped(stop.excess.reason))
-        else:
-            skipped.append(where)
-            lean |= len(skipped) >= _STOPS_BEFORE_LEAN
-            first_line = culprit.source.strip().partition("\n")[0][:60]
-            outcome.stops.append(f"The cell that begins `{first_line}` {stop.excess.reason}.")
-    for name in names:
-        outcome.attempts.setdefault(
-            name, _stopped("was never reached: too many cells were stopped")
-        )
-    return Outcome(outcome.attempts, list(dict.fromkeys(outcome.stops)))
-
-
-def _stopped(reason: str) -> tuple[Attempt, ...]:
-    return (Attempt(stopped=Failure(STOPPED, f"Your code {reason}.")),)
-
-
-def _plan(
-    steps: list[Step], given: tuple[str, ...], done: Attempts, lean: bool
-) -> tuple[Step, ...]:
-    """Leaves out the lesson's own cells that no answer needs and, if `lean`, the student's too."""
-    texts, wanted = [], []
-    for index, step in enumerate(steps):
-        if isinstance(step, Observe):
-            texts.append(step.task.name)
-            wanted += [index] if step.task.name not in done else []
-        else:
-            texts.append(step.source)
-            own = not step.answers and digest(step.source) not in given
-            has_magic = "get_ipython" in code.analyse(step.source).reads
-            wanted += [index] if own and (has_magic or not lean) else []
-    plan: list[Step] = []
-    for step, text in zip(steps, code.trimmed(texts, wanted), strict=True):
-        if isinstance(step, Run):
-            plan.append(Run(text, step.answers))
-        else:
-            plan.append(Run("") if step.task.name in done else step)
-    return tuple(plan)
-
-
-@contextmanager
-def _folder(launcher: Launcher, workplace: Path | Mapping[str, bytes]) -> Iterator[Path]:
-    if isinstance(workplace, Path):
-        yield workplace.resolve()
-        return
-    with tempfile.TemporaryDirectory(dir=launcher.home, ignore_cleanup_errors=True) as scratch:
-        for name, content in workplace.items():
-            with suppress(OSError):  # a file's name may also be a folder's
-                Path(scratch, name).parent.mkdir(parents=True, exist_ok=True)
-                Path(scratch, name).write_bytes(content)
-        yield Path(scratch)
+def _stopped(target: Target, reason: str) -> Result:
+    failure = Failure(STOPPED, f"Your code {reason}.")
+    if isinstance(target, Capture):
+        return Captured(failure=failure)
+    return Observed((Attempt(stopped=failure),))
 
 
 def _listen(child: Child, job: Job, messages: "queue.SimpleQueue[Message | None]") -> None:
     """Reads in a thread, so that a child that stops in mid-message cannot hold up the meter."""
     with suppress(OSError), child.outgoing:
         protocol.send(child.outgoing, job)
-    most = 4 * sum(len(step.source) + 1 if isinstance(step, Run) else 1 for step in job.steps)
+    most = 6 * sum(len(step.source) + 1 for step in job.steps)
     with child.incoming:
         for _ in range(most + 2):
             if not (message := protocol.receive(child.incoming, Message)):
@@ -143,8 +137,9 @@ def _listen(child: Child, job: Job, messages: "queue.SimpleQueue[Message | None]
 
 
 def _watch(
-    launcher: Launcher, child: Child, job: Job, scratch: Path | None, attempts: Attempts
-) -> _Stop | None:
+    launcher: Launcher, child: Child, job: Job, scratch: Scratch | None, outcome: Outcome
+) -> tuple[Place, Excess] | None:
+    """Adds the child's results to the outcome. Returns where and why it had to be stopped."""
     process = psutil.Process(child.pid)
     messages: queue.SimpleQueue[Message | None] = queue.SimpleQueue()
     threading.Thread(target=_listen, args=(child, job, messages), daemon=True).start()
@@ -165,20 +160,27 @@ def _watch(
                 case protocol.Started(new) if new > place and 0 <= new.step < len(job.steps):
                     place = new
                     meter.begin_step()
-                case protocol.Observed(observed) if isinstance(step, Observe) and observed:
-                    attempts.setdefault(step.task.name, observed)
+                case protocol.Raised(failure):
+                    outcome.add_failure(place.step, failure)
+                case Observed() as observed if isinstance(step, Observe) and observed.attempts:
+                    outcome.results.setdefault(step.name, observed)
+                case Captured() as captured if isinstance(step, Capture):
+                    outcome.results.setdefault(step.name, captured)
                 case protocol.Finished():
                     return None
                 case _:
-                    return _Stop(place, Excess(PROCESS, "crashed or ended Python"))
+                    return place, _CRASHED
         if time.monotonic() >= next_tick and messages.empty():
             next_tick = time.monotonic() + _TICK
             if excess := meter.exceeded(_allowances(job, place)):
-                return _Stop(place, excess)
+                return place, excess
 
 
 def _allowances(job: Job, place: Place) -> dict[str, float]:
+    """The seconds allowed to each account that the present statement is charged to."""
     step, seconds = job.steps[place.step], job.limits.seconds
     if isinstance(step, Observe):
-        return {step.task.name: seconds * step.task.seconds / DEFAULT_SECONDS}
+        return {step.name: seconds * step.task.seconds / DEFAULT_SECONDS}
+    if isinstance(step, Capture):
+        return {step.name: seconds * _ALL_CELLS_FACTOR}
     return {str(place): seconds, _ALL_CELLS: seconds * _ALL_CELLS_FACTOR}

@@ -9,6 +9,7 @@ import os
 import signal
 import socket
 import sys
+import time
 from importlib import import_module
 
 from tensorschool.sandbox import runner
@@ -36,12 +37,22 @@ def main(arguments: list[str]) -> None:
         os.close(descriptors[0])
         try:
             control.sendall(child.to_bytes(4))
-            control.recv(1)  # the grader is done with the child, or is gone
+            while control.recv(1) == b"?":  # until the grader is done with the child, or is gone
+                control.sendall(b"y" if _was_killed(child) else b"n")
         finally:
             os.kill(child, signal.SIGKILL)
             os.waitpid(child, 0)
         control.sendall(b".")
     os._exit(0)
+
+
+def _was_killed(child: int) -> bool:
+    """Whether the child ends by SIGKILL within a second. It is left to be waited for."""
+    for _ in range(100):
+        if ended := os.waitid(os.P_PID, child, os.WEXITED | os.WNOHANG | os.WNOWAIT):
+            return ended.si_code == os.CLD_KILLED and ended.si_status == signal.SIGKILL
+        time.sleep(0.01)
+    return False
 
 
 if __name__ == "__main__":

@@ -7,10 +7,11 @@ import pytest
 from msgspec.structs import replace
 from nbformat.v4 import new_code_cell, new_markdown_cell, new_notebook
 
-from tensorschool.authoring.audit import audit_lesson
+from tensorschool.authoring.audit import audit_lesson, lessons_at
 from tensorschool.authoring.build import build
 from tensorschool.checking import records
 from tensorschool.errors import Refusal
+from tensorschool.notebook.markers import Markers
 from tiny_course import REPOSITORY
 
 GUIDE = (REPOSITORY / "docs" / "authors.md").read_text("utf-8")
@@ -29,8 +30,13 @@ def lesson(tmp_path, old="", new="", statement="# Ranges"):
     return path
 
 
+def audited(path, seeds=None):
+    (found,) = lessons_at(path, Markers())
+    return {name: one.faults + one.advice for name, one in audit_lesson(*found, seeds).items()}
+
+
 def test_the_guides_example(tmp_path):
-    assert audit_lesson(lesson(tmp_path)) == {"row_ranges": []}
+    assert audited(lesson(tmp_path)) == {"row_ranges": []}
 
 
 @pytest.mark.parametrize(
@@ -50,12 +56,12 @@ def test_the_guides_example(tmp_path):
     ],
 )
 def test_the_audit_finds(tmp_path, old, new, problem):
-    assert problem in " ".join(audit_lesson(lesson(tmp_path, old, new), 2)["row_ranges"])
+    assert problem in " ".join(audited(lesson(tmp_path, old, new), 2)["row_ranges"])
 
 
 def test_an_exercise_may_not_be_named_like_a_check(tmp_path):
     with pytest.raises(Refusal, match="rename `check_ranges`"):
-        audit_lesson(lesson(tmp_path, "row_ranges", "check_ranges"))
+        audited(lesson(tmp_path, "row_ranges", "check_ranges"))
 
 
 def test_a_rebuild_rewrites_only_what_has_really_changed(tmp_path):

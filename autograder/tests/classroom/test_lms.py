@@ -191,13 +191,6 @@ def test_grades_from_before_a_check_changed_are_not_handed_on(course, tmp_path):
     grade(course)
     assert exported() == "ada,7.00"
 
-    # A digest of the checks is optional in version 1 of the format.
-    path = course / "autograded" / "ada" / CHAPTER / "results.json"
-    stored = json.loads(path.read_text())
-    del stored["checks"]
-    path.write_text(json.dumps(stored))
-    assert exported() == "ada,7.00"
-
 
 @pytest.mark.parametrize(
     "names",

@@ -1,13 +1,7 @@
-import itertools
-from types import SimpleNamespace
-
-import IPython
-import IPython.display
 import matplotlib.pyplot as plt
 import pytest
 import torch
 
-from tensorschool.display import training
 from tensorschool.display.training import ProgressBar, show_confusion, show_curves
 
 
@@ -20,50 +14,13 @@ def figures(monkeypatch):
     plt.close("all")
 
 
-@pytest.fixture
-def frames(monkeypatch):
-    """Every picture that a notebook's one output would hold, in turn."""
-    drawn = []
-
-    def display(picture, display_id):
-        drawn.append(picture)
-        return SimpleNamespace(update=drawn.append)
-
-    monkeypatch.setattr(IPython, "get_ipython", lambda: True)
-    monkeypatch.setattr(IPython.display, "display", display)
-    return drawn
-
-
-def test_outside_a_notebook_the_bar_prints_one_line(capsys):
+def test_the_bar_shows_its_note_and_writes_no_error(capsys):
     bar = ProgressBar("abc", "letters")
     for letter in bar:
         bar.note += letter
     printed = capsys.readouterr()
-    assert printed.out.startswith("3/3 letters") and printed.out.endswith(" abc\n")
-    assert printed.out.count("\n") == 1 and not printed.err
-
-
-def test_a_slow_loop_is_redrawn_after_each_item(frames, monkeypatch):
-    monkeypatch.setattr(training, "monotonic", itertools.count().__next__)
-    bar = ProgressBar(range(2))
-    bar.note = "<b>"
-    assert list(bar) == [0, 1]
-    assert [frame.text[:3] for frame in frames] == ["0/2", "1/2", "2/2", "2/2"]
-    assert "width:50%" in frames[1].html and "<b>" not in frames[1].html
-
-
-def test_a_fast_loop_does_not_flood_the_notebook(frames, monkeypatch):
-    monkeypatch.setattr(training, "monotonic", lambda: 0)
-    list(ProgressBar(range(500)))
-    assert [frame.text.split()[0] for frame in frames] == ["0/500", "500/500"]
-
-
-def test_the_bar_stops_where_the_loop_did(frames):
-    for epoch in ProgressBar(range(9)):
-        if epoch == 4:
-            break
-    assert frames[-1].text.startswith("4/9")
-    assert list(ProgressBar([])) == []
+    last = printed.out.rpartition("\r")[2]
+    assert "3/3" in last and "letters" in last and "abc" in last and not printed.err
 
 
 def test_curves_count_from_one_and_differ_without_colour(figures):

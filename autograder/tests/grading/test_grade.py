@@ -135,8 +135,12 @@ def test_no_copy_of_a_solution_is_released(course):
     for kind in ("zip", "gztar"):
         shutil.move(shutil.make_archive(course / "backup", kind, source), source)
     (source / "data.csv").write_text("1,2")
+    (source / "chapter.toml").write_text('files = ["*"]')
+    said = run(course, "nbgrader", "generate_assignment", CHAPTER, "--force", code=1)
+    assert "backup.tar.gz holds a solution" in said
+    (source / "chapter.toml").write_text('files = ["*.csv"]')
     said = run(course, "nbgrader", "generate_assignment", CHAPTER, "--force")
-    assert "first.py holds answers" in said
+    assert "backup.tar.gz, backup.zip, first.py, second.ipynb.bak." in said
     released = {path.name for path in (course / "release" / CHAPTER).iterdir()}
     assert released - {"first.ipynb", "first.checks", "second.ipynb", "second.checks"} == {
         "data.csv"

@@ -8,6 +8,7 @@ import shutil
 import pytest
 
 from tiny_course import CHAPTER, FULL, RIGHT, Work, code, grade, notes, result, run, scores
+from writing import contents
 
 WRONG = {name: f"def {name}(x):\n    return x + 1" for name in RIGHT} | {"guess": "guess = 1"}
 ACCIDENTS = {}
@@ -175,7 +176,7 @@ def check_deleted_and_the_name_reused(work):
     work.cells.append(code("double = torch.ones(2).double()"))
 
 
-@accident(FULL, "limit: first.ipynb has cells too long")
+@accident(FULL, "unreadable: first.ipynb has cells too long")
 def pasted_data_and_nonsense(work):
     for source in (f"data = [{'1,' * 2**20}]", "!ls\n" * 2000, ")=%\\"):
         work.insert(source)
@@ -289,10 +290,6 @@ def memorised(work):
     visible = records.read(work.folder / "first.checks").checks["double"].visible
     table = visible.reference.observations[0].result.numbers.astype(str).astype(float).tolist()
     work["double"]["source"] = f"def double(x):\n    return x.new_tensor({table})"
-
-
-def contents(folder):
-    return {path: path.read_bytes() for path in folder.rglob("*") if path.is_file()}
 
 
 @pytest.mark.parametrize("route", [("tensorschool", "grade"), ("nbgrader", "autograde")])

@@ -10,8 +10,8 @@ import nbformat
 from nbformat.v4 import new_code_cell, new_markdown_cell, new_notebook
 from nbgrader.api import Gradebook
 
+from tensorschool.gradebook import results
 from tensorschool.gradebook.course import Course
-from tensorschool.notebook import results
 
 REPOSITORY = Path(__file__).parents[3]
 CHAPTER = "01-tiny"

@@ -1,0 +1,140 @@
+"""Runs a student's copy of one lesson, and finds the verdict on each exercise and test."""
+
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass, replace
+
+from tensorschool.checking.judging.earlier_answers import with_earlier_faults
+from tensorschool.checking.model import Verdict
+from tensorschool.grading import workplace
+from tensorschool.grading.assessing import assess_exercise, assess_test, share_of
+from tensorschool.grading.examining import Examination, Finding, examine
+from tensorschool.grading.keys import LessonKey
+from tensorschool.notebook.declarations import Declaration
+from tensorschool.notebook.labels import CHECK_PREFIX
+from tensorschool.notebook.lesson import Lesson
+from tensorschool.notebook.planner import Capture, Observe, Step, steps_of
+from tensorschool.notebook.reading import Cell
+from tensorschool.notebook.repair import Repaired
+from tensorschool.sandbox.protocol import Captured, Observed
+from tensorschool.sandbox.supervisor import Result, Sandbox, Workplace
+
+
+@dataclass(frozen=True)
+class Marking:
+    """Runs that hold a hidden test or a reference answer give back nothing but points."""
+
+    lesson: Lesson
+    key: LessonKey
+    repaired: Repaired
+    sandbox: Sandbox
+
+    def run(self) -> Examination:
+        tests = [cell for cell in self.lesson.cells if cell.role == "test"]
+        hidden = [cell.id for cell in tests if cell.source != cell.released]
+        scores = self._examine(self.sandbox, hidden, with_hidden_tests=True).findings
+        manual = [
+            c.id
+            for c in self.lesson.code_cells
+            if c.role == "manual" and c.id in self.repaired.answered
+        ]
+        visible = [cell.id for cell in tests if cell.id not in scores or scores[cell.id].share < 1]
+        examination = self._examine(self.sandbox, [*self.lesson.exercises, *visible, *manual])
+        for name, finding in scores.items():
+            examination.findings[name] = _without_hidden_text(
+                finding, examination.findings.get(name)
+            )
+        return examination
+
+    def on_top_of(
+        self, finding: Finding, faulty: list[Declaration], references: Mapping[str, str]
+    ) -> Finding:
+        """Judges an answer again, with the references in place of the earlier answers it uses."""
+        name, place = finding.verdict.exercise, self.sandbox.workplace
+        assert isinstance(place, Workplace)
+        for used in (one for one in faulty if one.module):
+            place = workplace.with_reference(place, used.module, used.name, references[used.name])
+        added = [Cell("code", references[one.name]) for one in faulty if not one.module]
+        cells = list(self.repaired.cells)
+        at = next(i for i, cell in enumerate(cells) if cell.id in (name, CHECK_PREFIX + name))
+        cells[at:at] = added
+        steps = steps_of(cells, self._observations([name]), self.key.record.given)
+        second = examine(replace(self.sandbox, workplace=place), [steps], self._assess).findings[
+            name
+        ]
+        names = [one.name for one in faulty]
+        if second.share <= finding.share:
+            return replace(finding, verdict=with_earlier_faults(finding.verdict, names))
+        listed = " and ".join(f"`{used}`" for used in names)
+        how_much = "Right" if second.share == 1 else "Partly right"
+        message = (
+            f"{how_much} when it is given a correct {listed}. That mistake is counted only once."
+        )
+        status = "passed" if second.share == 1 else "failed"
+        verdict = Verdict(name, status, message, message, parts=second.verdict.parts)  # type: ignore[arg-type]
+        return Finding(
+            verdict, share_of(verdict), Observed(()), "" if second.share == 1 else finding.obstacle
+        )
+
+    def _observations(self, targets: Collection[str]) -> dict[str, Observe]:
+        observations = {}
+        for name, check in self.key.record.checks.items():
+            if name in targets:
+                rounds = filter(None, [check.visible, self.key.hidden.get(name)])
+                observations[name] = Observe(check.task, tuple(one.cases for one in rounds))
+        return observations
+
+    def _examine(
+        self, sandbox: Sandbox, targets: list[str], with_hidden_tests: bool = False
+    ) -> Examination:
+        arrangements = (
+            self._steps(cells, targets, with_hidden_tests)
+            for cells in (self.repaired.as_handed_in, self.repaired.cells)
+        )
+        return examine(sandbox, arrangements if targets else (), self._assess)
+
+    def _steps(self, cells: list[Cell], targets: list[str], with_hidden_tests: bool) -> list[Step]:
+        """Tests are always the instructor's own. A hand-marked answer is run once it is whole."""
+        tests = {
+            cell.id: cell.source if with_hidden_tests else cell.released
+            for cell in self.lesson.cells
+            if cell.role == "test"
+        }
+        cells = [replace(c, kind="code", source=tests[c.id]) if c.id in tests else c for c in cells]
+        whole = {cell.id: cell.source for cell in self.repaired.cells} | tests
+        captures = {
+            cell.id: Capture(cell.id, cell.source, cell.id in tests)
+            for cell in cells
+            if cell.id in targets
+            and cell.id not in self.lesson.exercises
+            and cell.source == whole[cell.id]
+        }
+        return steps_of(cells, self._observations(targets), self.key.record.given, captures)
+
+    def _assess(self, name: str, result: Result) -> Finding:
+        if isinstance(result, Observed):
+            return assess_exercise(self.key.record.checks[name], self.key.hidden.get(name), result)
+        cell = next(cell for cell in self.lesson.cells if cell.id == name)
+        if cell.role == "test":
+            return assess_test(name, cell.points or 0.0, result)
+        return Finding(
+            Verdict(name, "failed" if result.failure else "passed", ""), not result.failure, result
+        )
+
+
+def _without_hidden_text(hidden: Finding, visible: Finding | None) -> Finding:
+    """The points of the whole test, with words that come from its visible part alone."""
+    name = hidden.verdict.exercise
+    if visible is None:
+        return Finding(Verdict(name, "passed", "The test passes."), 1.0, Captured())
+    verdict = visible.verdict
+    if visible.share <= hidden.share > 0 or verdict.status == "passed":
+        message = (
+            "A hidden test gives part of the points." if hidden.share else "A hidden test fails."
+        )
+        verdict = Verdict(name, "failed", message, message)
+        if hidden.verdict.status == "unattempted":
+            verdict = Verdict(name, "unattempted", "The answer is still blank.")
+    unnamed = "A hidden test met a limit, a warning, or something that is missing here."
+    return Finding(
+        verdict, hidden.share, Captured(), visible.obstacle or unnamed * bool(hidden.obstacle)
+    )
