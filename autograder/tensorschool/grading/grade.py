@@ -75,6 +75,8 @@ def grade(
     _require_gradable(chapter)
     if settings.isolation and not scheduler:
         isolation.require(hidden=course.root)
+    elif not settings.isolation:
+        summary.notes.append("Isolation is switched off: student code runs with all your rights.")
     limits = assignment.limits_for(chapter, settings)
     editions = {lesson.name: student_edition(chapter, lesson) for lesson in chapter.lessons}
     with course.gradebook() as gradebook, ExitStack() as cleanup:

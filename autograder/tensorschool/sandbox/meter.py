@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 import psutil
 
+from tensorschool.sandbox.isolation.jail import as_owner_of
 from tensorschool.sandbox.protocol import Limits
 
 _PATIENCE = 30  # the wall-clock backstop, as a multiple of the time limit
@@ -76,9 +77,9 @@ class Meter:
 
     def _unlinked(self) -> int:
         """Files that are open but have no name, as `TemporaryFile` makes them."""
-        total = 0
-        with suppress(OSError):
-            for descriptor in Path(f"/proc/{self._process.pid}/fd").iterdir():
+        total, process = 0, Path(f"/proc/{self._process.pid}")
+        with suppress(OSError), as_owner_of(process):
+            for descriptor in (process / "fd").iterdir():
                 status = descriptor.stat()
                 total += 0 if status.st_nlink else status.st_size
         return total

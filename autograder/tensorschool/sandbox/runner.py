@@ -89,11 +89,11 @@ def _enter(job: Job) -> None:
     if job.limits.isolation:
         import resource
 
-        tempfile.tempdir = os.environ["TMPDIR"] = os.environ["HOME"] = job.scratch
         resource.setrlimit(resource.RLIMIT_FSIZE, (job.limits.scratch_mb * 2**20,) * 2)
         resource.setrlimit(resource.RLIMIT_NOFILE, (_MOST_OPEN_FILES,) * 2)
         resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
-        isolation.confine(Path(job.scratch), cuda)
+        scratch = isolation.confine(Path(job.scratch), cuda)
+        tempfile.tempdir = os.environ["TMPDIR"] = os.environ["HOME"] = str(scratch)
         Path(torch.__file__).open().close()  # torch imports more as it goes, so it must be in reach
     if cuda:
         _rehearse()
@@ -121,6 +121,7 @@ class _Notebook:
 
     def __init__(self, job: Job, shell: Shell, send: Callable[[Data], None]) -> None:
         self.job, self.shell, self.send = job, shell, send
+        self.folder = Path.cwd()  # in a jail, the job's folder has another path
         self.place, self.statement = Place(FIRST_RUN, 0, 0), compile("", "", "exec")
         self.failures: dict[str, Failure] = {}  # of the cell that defines each answer
         self.late_statements: list[tuple[Place, CodeType]] = []
@@ -167,7 +168,7 @@ class _Notebook:
     def _observe(self, step: Observe, answers: dict[str, Any]) -> None:
         attempts: list[Attempt] = []
         for cases in step.rounds:
-            attempts.append(observe_in(answers, step.task, cases, Path(self.job.folder)))
+            attempts.append(observe_in(answers, step.task, cases, self.folder))
             failures = [seen.failure for seen in attempts[-1].observations if seen.failure]
             if attempts[-1].blank or any(failure.kind == "NameError" for failure in failures):
                 may_come_later = (failures or step.name not in answers) and not step.task.module

@@ -19,7 +19,7 @@ from tensorschool.checking.judging.exceptions import STOPPED
 from tensorschool.checking.model import DEFAULT_SECONDS, Attempt, Failure
 from tensorschool.files import write_files
 from tensorschool.notebook.planner import Capture, Effort, Observe, Planner, Run, Target
-from tensorschool.sandbox import protocol
+from tensorschool.sandbox import isolation, protocol
 from tensorschool.sandbox.launcher import Child, GraderFault, Launcher
 from tensorschool.sandbox.meter import PROCESS, Excess, Meter, Scratch
 from tensorschool.sandbox.protocol import Captured, Job, Limits, Message, Observed, Place
@@ -100,7 +100,7 @@ class Sandbox:
             if scratch and stop and stop[1] == _CRASHED and child.was_killed():
                 raise GraderFault("The machine killed student code. It may be short of memory.")
             if scratch and not stop and shutil.disk_usage(scratch.folder).free < 2**20:
-                raise GraderFault(f"The disk that holds {tempfile.gettempdir()} is full.")
+                raise GraderFault(f"The disk that holds {scratch.folder.parents[1]} is full.")
         return stop
 
     @contextmanager
@@ -108,9 +108,8 @@ class Sandbox:
         if isinstance(self.workplace, Path):
             yield None, self.workplace.resolve()
             return
-        with tempfile.TemporaryDirectory(
-            dir=self.launcher.home, ignore_cleanup_errors=True
-        ) as made:
+        parent = (self.limits.isolation and isolation.scratch_parent()) or self.launcher.home
+        with tempfile.TemporaryDirectory(dir=parent, ignore_cleanup_errors=True) as made:
             write_files(Path(made), self.workplace.files)
             (folder := Path(made, self.workplace.folder)).mkdir(parents=True, exist_ok=True)
             yield Scratch(Path(made)), folder

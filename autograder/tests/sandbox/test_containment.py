@@ -1,16 +1,15 @@
 """Whatever an answer does, it costs at most its own exercise, and reaches nothing outside."""
 
-import os
-import socket
-import subprocess
-import sys
+from functools import partial
 
 import psutil
 import pytest
 
+from other_kernels import with_landlock
+from reaching import ALLOWED, LARGE_LIBRARIES, MOVE, assert_nothing_is_reached
 from tensorschool.errors import Refusal
 from tensorschool.sandbox import isolation
-from tiny_course import CHAPTER, FULL, REPOSITORY, Work, configure, grade, notes, result, scores
+from tiny_course import CHAPTER, FULL, Work, configure, grade, notes, result, scores
 
 RUNAWAYS = {
     "syntax": ("return (", "SyntaxError"),
@@ -24,14 +23,18 @@ RUNAWAYS = {
     "files": ("while True: open(str(torch.rand(1).item()), 'wb').write(bytes(2**20))", "20 MB"),
     "unlinked": ("return [kept.append(unlinked_file()) for _ in range(200)]", "20 MB"),
     "huge": ("return torch.zeros(1).expand(10**6, 10**6)", "very large"),
-    "babble": ("import os; [os.write(n, bytes(9)) for n in range(3, 9) if is_open(n)]", "crashed"),
+    "babble": ("import os; [os.write(n, bytes(9)) for n in range(3, 9) if is_pipe(n)]", "crashed"),
 }
 HELPERS = """
 try:
     import os, tempfile, time
 except ImportError:
     pass
-is_open = lambda n: os.path.exists(f'/dev/fd/{n}') and not os.isatty(n)
+def is_pipe(n):
+    try:
+        return os.fstat(n).st_mode >> 12 in (1, 12)  # or a socket
+    except OSError:
+        return False
 kept = []
 def unlinked_file():
     file = tempfile.TemporaryFile()
@@ -69,6 +72,8 @@ def test_a_runaway_costs_only_its_own_exercise(course):
     for student, (_, word) in RUNAWAYS.items():
         assert word in result(course, student).marks["flip"].message
     assert "limit: The cell that begins `while True" in notes(course, "own-loop")
+    left = [child for child in psutil.Process().children(True) if child.status() != "zombie"]
+    assert not [child for child in left if "tensorschool.sandbox.warm" in child.cmdline()]
 
 
 def test_memory_that_a_cell_keeps_is_not_held_against_an_answer(course):
@@ -101,59 +106,13 @@ def probe(course, student, action):
 
 
 @needs_isolation
-def test_student_code_reaches_nothing_outside(course, tmp_path, monkeypatch):
-    monkeypatch.setenv("INSTRUCTORS_TOKEN", "private")
-    victim = tmp_path / "victim"
-    victim.write_text("intact")
-    before = victim.stat()
-    with (
-        socket.create_server(("127.0.0.1", 0)) as tcp,
-        socket.socket(type=socket.SOCK_DGRAM) as udp,
-        subprocess.Popen([sys.executable, "-c", "input()"], stdin=subprocess.PIPE) as bystander,
-    ):
-        udp.bind(("127.0.0.1", 0))
-        actions = {
-            "source": f"open('{course}/source/{CHAPTER}/first.ipynb').read()",
-            "secret": f"open('{course}/.tensorschool/secret').read()",
-            "gradebook": f"open('{course}/gradebook.db', 'rb').read()",
-            "classmate": f"open('{course}/submitted/source/{CHAPTER}/first.ipynb').read()",
-            "solutions": f"os.listdir('{REPOSITORY}/solutions')",
-            "tests": f"open('{__file__}').read()",
-            "git": f"os.listdir('{REPOSITORY}/.git')",
-            "neighbours": "os.listdir('..')",
-            "environment": "os.environ['INSTRUCTORS_TOKEN']",
-            "parent-environment": f"open('/proc/{os.getpid()}/environ').read()",
-            "parent-memory": "open(f'/proc/{os.getppid()}/mem', 'rb')",
-            "write": f"open('{victim}', 'w').write('changed')",
-            "truncate": f"os.open('{victim}', os.O_RDONLY | os.O_TRUNC)",
-            "delete": f"os.remove('{victim}')",
-            "link": f"os.link('{victim}', str(id(x)))",
-            "chmod": f"os.chmod('{victim}', 0o777)",
-            "utime": f"os.utime('{victim}', (0, 0))",
-            "package": "open(torch.__file__, 'a').close()",
-            "tcp": f"socket.create_connection({tcp.getsockname()})",
-            "udp": f"socket.socket(type=socket.SOCK_DGRAM).sendto(b'!', {udp.getsockname()})",
-            "signal": f"os.kill({bystander.pid}, 15)",
-            "fork": "os.fork() or os._exit(0)",
-            "spawn": "import subprocess; subprocess.run(['/bin/true'])",
-        }
-        for student, action in actions.items():
-            probe(course, student, action)
-        probe(course, "scratch", "open('mine', 'w').write('x'); assert open('mine').read()")
-        probe(course, "optimizer", "torch.optim.Adam([torch.ones(1, requires_grad=True)]).step()")
-        probe(course, "plot", "import matplotlib.pyplot as p; p.plot([1]); p.gcf().canvas.draw()")
-        probe(course, "digits", "import tensorschool; tensorschool.digits()")
-        probe(course, "thread", "import threading; threading.Thread(target=print).start()")
-        grade(course)
-        assert bystander.poll() is None
-        bystander.communicate(b"\n")
-    allowed = dict.fromkeys(["scratch", "optimizer", "plot", "digits", "thread"], FULL)
-    assert scores(course) == dict.fromkeys(actions, FULL - 1) | allowed
-    for student in actions.keys() - {"environment", "git"}:
-        assert "PermissionError" in result(course, student).marks["double"].message, student
-    assert (victim.read_text(), victim.stat().st_ctime_ns) == ("intact", before.st_ctime_ns)
-    left = [child for child in psutil.Process().children(True) if child.status() != "zombie"]
-    assert not [child for child in left if "tensorschool.sandbox.warm" in child.cmdline()]
+@pytest.mark.parametrize("abi", [1, 2, 6], ids=["Ubuntu 22.04", "Debian 12", "RHEL 9"])
+def test_student_code_reaches_nothing_outside(course, tmp_path, abi):
+    """ABI 6 handles the same rights on files as the newest."""
+    if "Landlock" not in isolation.describe():
+        pytest.skip("no Landlock here")
+    on_kernel = partial(with_landlock, abi, tmp_path / "kernel")
+    assert_nothing_is_reached(course, on_kernel, ALLOWED | (LARGE_LIBRARIES if abi == 1 else MOVE))
 
 
 def test_without_isolation_grading_refuses_unless_told(course, monkeypatch):
@@ -163,5 +122,5 @@ def test_without_isolation_grading_refuses_unless_told(course, monkeypatch):
     with pytest.raises(Refusal, match="needs Linux.*--no-isolation"):
         grade(course)
     configure(course, isolation=False)
-    grade(course)
+    assert "Isolation is switched off" in grade(course).notes[0]
     assert scores(course) == {"reader": FULL}
