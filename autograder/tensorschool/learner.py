@@ -11,7 +11,7 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from tensorschool.checking import records
+from tensorschool.checking import finding_records, records
 from tensorschool.checking.judging.earlier_answers import with_earlier_faults
 from tensorschool.checking.judging.judge import judge
 from tensorschool.checking.model import Check, Status, Verdict
@@ -56,17 +56,38 @@ def _folder() -> Path:
     return Path.cwd() if declared or any(Path().glob(f"*{records.SUFFIX}")) else _started_in
 
 
-def _lessons() -> list[records.Record]:
-    return records.in_folder(_folder())
-
-
 def _verdict(found: Check, namespace: dict[str, Any]) -> Verdict:
     return judge(found, observe_in(namespace, found.task, found.visible.cases, _folder()))
 
 
-def _package_warning(found: Check, namespace: dict[str, Any]) -> str:
-    promised = (package for lesson in _lessons() for package in lesson.packages)
-    return package_warning(packages_used(found.task, namespace, _folder()), promised, _folder())
+def _remarks(name: str, verdict: Verdict, namespace: dict[str, Any]) -> Iterator[str]:
+    """Warnings that the grader may see this answer differently."""
+    record = _record(name)
+    if verdict.status == "passed":
+        used = packages_used(record.checks[name].task, namespace, _folder())
+        yield package_warning(used, record.packages, _folder())
+    if finding_records.is_shipped(record, _folder()) and _statuses.keys().isdisjoint(record.checks):
+        yield finding_records.FROM_PACKAGE
+
+
+def _record(name: str) -> records.Record:
+    if record := finding_records.holder_of(name, _folder()):
+        return record
+    lessons = finding_records.for_notebook(_folder(), _statuses)
+    if near := get_close_matches(name, [known for one in lessons for known in one.checks], 1):
+        advice = f"Did you mean `{near[0]}`?"
+    elif finding_records.beside(_folder()):
+        advice = f"If the name is right, this lesson's {records.SUFFIX} file is missing or stale."
+    else:
+        advice = _no_record()
+    raise Refusal(f"No exercise here is called `{name}`. {advice}")
+
+
+def _no_record() -> str:
+    return (
+        f"There is no {records.SUFFIX} file in {_folder()}. A lesson that your course wrote needs "
+        "the one that came with it, in the same folder."
+    )
 
 
 def _find(name: object) -> Check:
@@ -75,13 +96,7 @@ def _find(name: object) -> Check:
     # Under stock autograding a declaration would take the student's answer for the reference.
     if name in declared and os.environ.get("NBGRADER_EXECUTION") != "autograde":
         return declared[name]()
-    checks = {key: check for lesson in _lessons() for key, check in lesson.checks.items()}
-    if name not in checks:
-        near = get_close_matches(name, checks, 1)
-        stale = f"If the name is right, this lesson's {records.SUFFIX} file is missing or stale."
-        advice = f"Did you mean `{near[0]}`?" if near else stale
-        raise Refusal(f"No exercise here is called `{name}`. {advice}")
-    return checks[name]
+    return _record(name).checks[name]
 
 
 def check(name: str) -> None:
@@ -95,8 +110,9 @@ def check(name: str) -> None:
                 n for n in found.task.uses if _verdict(_find(n), namespace).status != "passed"
             ]
             verdict = with_earlier_faults(verdict, faulty)
-        elif name not in declared and (warning := _package_warning(found, namespace)):
-            verdict = replace(verdict, details=(*verdict.details, warning))
+        if name not in declared:
+            remarks = filter(None, _remarks(name, verdict, namespace))
+            verdict = replace(verdict, details=(*verdict.details, *remarks))
         _statuses[name] = verdict.status
         picture = verdicts.picture(verdict, offer_hint=bool(found.hints))
         if verdict.status == "passed":
@@ -117,13 +133,20 @@ def progress() -> None:
     """Shows this lesson's exercises as you last checked them, and what comes next."""
     namespace = sys._getframe(1).f_globals
     with _plain_refusals():
-        if declared:
-            title, names, following = "This lesson", list(declared), ""
-        else:
-            lessons = _lessons()
-            lesson = max(lessons, key=lambda one: len(one.checks.keys() & {*_statuses, *namespace}))
-            later = lessons[lessons.index(lesson) + 1 :]
-            title, names = lesson.title, list(lesson.checks)
-            following = f"`{later[0].lesson}.ipynb`" if later else ""
+        title, names, following = (
+            ("This lesson", list(declared), "") if declared else _this_lesson(set(namespace))
+        )
         statuses: dict[str, Status] = {n: _statuses.get(n, "unattempted") for n in names}
         verdicts.progress(title, statuses, following).show()
+
+
+def _this_lesson(variables: set[str]) -> tuple[str, list[str], str]:
+    """The title and the exercises of the lesson that this kernel runs, and the next one's file."""
+    asked = {*_statuses, *_hints_given}
+    # Any variable could have an exercise's name, so variables are the weaker evidence.
+    clues = asked if asked or finding_records.beside(_folder()) else variables
+    if not (lessons := finding_records.for_notebook(_folder(), clues)):
+        raise Refusal(f"Run one of this lesson's checks first. {_no_record()}")
+    lesson = max(lessons, key=lambda one: [len(one.checks.keys() & s) for s in (asked, variables)])
+    later = lessons[lessons.index(lesson) + 1 :]
+    return lesson.title, list(lesson.checks), f"`{later[0].lesson}.ipynb`" if later else ""

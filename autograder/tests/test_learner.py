@@ -1,8 +1,11 @@
 """`check`, `hint` and `progress` in a real kernel, and the state that a check leaves behind."""
 
+import io
 import random
+import shutil
 import subprocess
 import sys
+from collections import Counter
 from contextlib import suppress
 
 import matplotlib.pyplot as plt
@@ -10,10 +13,15 @@ import nbformat
 import numpy as np
 import pytest
 import torch
+from msgspec.structs import replace
 from nbclient import NotebookClient
 
 from declaring import Judged
-from tensorschool import case
+from tensorschool import case, learner
+from tensorschool.checking import records
+from tensorschool.checking.finding_records import FROM_PACKAGE
+from tensorschool.display.picture import Picture
+from tensorschool.files import shipped_edition
 from tiny_course import CHAPTER, Work, run
 
 
@@ -46,6 +54,47 @@ def test_in_a_kernel(course):
     assert "Did you mean `double`?" in typo
     assert "not made for this version" in stale
     assert "no .checks file" in missing
+
+
+@pytest.fixture
+def shipped(tmp_path, monkeypatch):
+    """The first shipped lesson's record, for a learner whose folder holds only the notebook."""
+    notebook = min(shipped_edition().glob("*/*.ipynb"))
+    shutil.copy(notebook, tmp_path / "Copy of it.ipynb")
+    monkeypatch.chdir(tmp_path)
+    fresh = {"_started_in": tmp_path, "_statuses": {}, "_hints_given": Counter(), "declared": {}}
+    for name, value in fresh.items():
+        monkeypatch.setattr(learner, name, value)
+    return records.read(notebook.with_suffix(records.SUFFIX))
+
+
+def test_a_shipped_lesson_needs_no_record(shipped, tmp_path, capsys):
+    def said(source):
+        exec(source, dict(vars(learner)))
+        return capsys.readouterr().out
+
+    name, check = next((n, check) for n, check in shipped.checks.items() if check.hints)
+    assert check.hints[0] in said(f"hint({name!r})")
+    first, second = said(f"check({name!r})"), said(f"check({name!r})")
+    assert f"{name}: not attempted" in first
+    assert FROM_PACKAGE in first and FROM_PACKAGE not in second
+    assert f"{shipped.title}: 0 of {len(shipped.checks)} passed" in said("progress()")
+    assert f"Did you mean `{name}`?" in said(f"check({name + 's'!r})")
+    in_terminal = run(tmp_path, "tensorschool", "check", ".", code=1)
+    assert f"0 of {len(shipped.checks)} passed" in in_terminal and FROM_PACKAGE in in_terminal
+
+    changed = replace(shipped, checks={name: replace(check, hints=("Our own hint.",))})
+    (tmp_path / f"{shipped.lesson}.checks").write_bytes(records.to_bytes(changed))
+    assert "Our own hint." in said(f"hint({name!r})")
+    removed = next(other for other in shipped.checks if other != name)
+    assert "No exercise here" in said(f"check({removed!r})")
+
+
+def test_signs_that_a_pipe_cannot_encode(monkeypatch):
+    pipe = io.TextIOWrapper(io.BytesIO(), "cp1252", write_through=True)
+    monkeypatch.setattr(sys, "stdout", pipe)
+    Picture("✓ é → 字", "").show()
+    assert pipe.buffer.getvalue() == "+ é > ?\n".encode("cp1252")
 
 
 def test_validate_reports_the_diagnosis(course):

@@ -1,7 +1,7 @@
 """The file beside a lesson that lets a learner check answers without having the reference."""
 
 import zlib
-from functools import lru_cache
+from functools import cache, lru_cache
 from hashlib import sha256
 from pathlib import Path
 from typing import Any
@@ -61,6 +61,21 @@ def _read(path: Path, modified: int) -> Record:
     return upgraded
 
 
+class _Outline(Data, frozen=True):
+    """A record with its checks left undecoded."""
+
+    lesson: str
+    title: str
+    checks: dict[str, msgspec.Raw]
+
+
+@cache
+def exercises_in(shipped: Path) -> frozenset[str]:
+    """The names of a shipped record's exercises. This is much quicker than reading it."""
+    packed = zlib.decompress(shipped.read_bytes()[len(_HEADER) :])
+    return frozenset(msgspec.msgpack.decode(packed, type=_Outline).checks)
+
+
 def _from_version_1(part: Any) -> Any:
     """Converts any part of a record of version 1, which kept less of some values.
 
@@ -91,13 +106,3 @@ def _from_version_1(part: Any) -> Any:
 def _value_from_version_1(value: Value) -> Any:
     cut_short = isinstance(value, str) and len(value) == _LONGEST_STRING_1
     return Other("a long string") if cut_short else _from_version_1(value)
-
-
-def in_folder(folder: Path) -> list[Record]:
-    paths = sorted(path for path in folder.glob(f"*{SUFFIX}") if not path.name.startswith("."))
-    if not paths:
-        raise Refusal(
-            f"There is no {SUFFIX} file in {folder}. A lesson needs the one that came with it, "
-            "in the same folder."
-        )
-    return [read(path) for path in paths]

@@ -8,6 +8,8 @@ from math import ceil
 
 from markupsafe import Markup, escape
 
+from tensorschool.display.terminal import STAND_INS
+
 # Translucent, over the theme's own background and under its own text colour, so that light and
 # dark themes both work. Colour never carries a meaning alone.
 BLUE, ORANGE, GREEN, GREY = "0,114,178", "230,120,0", "0,158,115", "128,128,128"
@@ -27,7 +29,8 @@ class Picture:
         if ipython and ipython.get_ipython():
             ipython.display.display(self)
         else:
-            print(self.text)
+            encoding = getattr(sys.stdout, "encoding", None) or "utf-8"
+            print(self.text.encode(encoding, STAND_INS).decode(encoding))
 
 
 def element(tag: str, style: str, *content: str) -> Markup:

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
-from tensorschool.checking import records
+from tensorschool.checking import finding_records, records
 from tensorschool.checking.judging.earlier_answers import with_earlier_faults
 from tensorschool.checking.model import Verdict
 from tensorschool.checking.packages import package_warning
@@ -41,13 +41,13 @@ def check_own(path: Path, launcher: Launcher | None = None) -> Iterator[tuple[Pa
 
 def _record_for(notebook: Path, checked: set[str]) -> records.Record:
     """Finds the record by its exercises, so that a renamed notebook finds it too."""
-    beside = records.in_folder(notebook.parent)
-    for name in sorted(checked.difference(*(record.checks for record in beside))):
+    lessons = finding_records.for_notebook(notebook.parent, checked)
+    for name in sorted(checked.difference(*(record.checks for record in lessons))):
         raise Refusal(
             f"{notebook} checks `{name}`, which no {records.SUFFIX} file beside it knows. "
             "The name is wrong, or the lesson's file is missing or stale."
         )
-    return max(beside, key=lambda record: len(checked & record.checks.keys()))
+    return max(lessons, key=lambda record: len(checked & record.checks.keys()))
 
 
 def _verdicts(
@@ -61,11 +61,14 @@ def _verdicts(
         n: Observe(check.task, (check.visible.cases,)) for n, check in record.checks.items()
     }
     steps = steps_of([Cell(cell.kind, cell.source) for cell in cells], observations, record.given)
-    findings, planner, verdicts = examine(sandbox, [steps], assess).findings, Planner(steps), []
+    findings, planner = examine(sandbox, [steps], assess).findings, Planner(steps)
+    verdicts: list[Verdict] = []
     for name, check in record.checks.items():
         faulty = [used for used in check.task.uses if used in findings and findings[used].share < 1]
         verdict = with_earlier_faults(findings[name].verdict, faulty)
         if warning := package_warning(planner.packages_for(name), record.packages, folder):
             verdict = replace(verdict, details=(*verdict.details, warning))
+        if not verdicts and finding_records.is_shipped(record, folder):
+            verdict = replace(verdict, details=(*verdict.details, finding_records.FROM_PACKAGE))
         verdicts.append(verdict)
     return verdicts
