@@ -5,11 +5,12 @@ import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 from typer import Argument, Option
 
+from tensorschool.display.terminal import STAND_INS
 from tensorschool.errors import Refusal
 
 if TYPE_CHECKING:
@@ -148,12 +149,17 @@ def deadline(
 
 
 @app.command()
-def handout(chapter: Chapter, output: Annotated[Path | None, Option()] = None) -> None:
+def handout(
+    chapter: Chapter,
+    output: Annotated[Path | None, Option()] = None,
+    target: Annotated[Literal["colab"] | None, Option("--for", help="Make it for this.")] = None,
+) -> None:
     """Zip a chapter's student edition, to hand out through an LMS."""
-    from tensorschool.classroom import handouts
+    from tensorschool.classroom import colab, handouts
 
-    output = output or Path(f"{chapter}.zip")
-    handouts.chapter_zip(_course(), chapter, output)
+    write = {None: handouts.chapter_zip, "colab": colab.write_handout}[target]
+    output = output or Path(f"{chapter}-{target}.zip" if target else f"{chapter}.zip")
+    write(_course(), chapter, output)
     _say(f"Wrote {output}.")
 
 
@@ -266,7 +272,7 @@ def audit(
 
 
 def main() -> None:
-    sys.stdout.reconfigure(errors="replace")  # type: ignore[union-attr]
+    sys.stdout.reconfigure(errors=STAND_INS)  # type: ignore[union-attr]
     try:
         app()
     except Refusal as refusal:

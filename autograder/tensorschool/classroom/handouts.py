@@ -8,7 +8,7 @@ from tensorschool.errors import Refusal
 from tensorschool.gradebook import lms_receipts
 from tensorschool.gradebook.course import Course
 from tensorschool.grading.release import is_released
-from tensorschool.notebook.chapter import lesson_paths
+from tensorschool.notebook.chapter import Chapter, lesson_paths
 
 
 def _write(output: Path, files: Iterable[tuple[str, Path]]) -> None:
@@ -17,16 +17,23 @@ def _write(output: Path, files: Iterable[tuple[str, Path]]) -> None:
             archive.write(path, name)
 
 
-def chapter_zip(course: Course, chapter: str, output: Path) -> None:
+def released_chapter(course: Course, chapter: str) -> Chapter:
+    """Reads a chapter, and refuses unless `release/` holds it as it now is."""
     read, folder = course.chapter(chapter), course.folder("release", chapter)
-    files = sorted(path for path in folder.rglob("*") if path.is_file())
-    if not files:
+    if not any(path.is_file() for path in folder.rglob("*")):
         raise Refusal(f"Run `nbgrader generate_assignment {chapter}` first.")
     if not (read.ordinary or is_released(course, read)):
         raise Refusal(
             f"release/{chapter} is not what source/{chapter} now gives. Run "
             f"`nbgrader generate_assignment {chapter} --force` first."
         )
+    return read
+
+
+def chapter_zip(course: Course, chapter: str, output: Path) -> None:
+    released_chapter(course, chapter)
+    folder = course.folder("release", chapter)
+    files = sorted(path for path in folder.rglob("*") if path.is_file())
     _write(output, ((f"{chapter}/{path.relative_to(folder).as_posix()}", path) for path in files))
 
 

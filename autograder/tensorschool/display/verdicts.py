@@ -127,7 +127,9 @@ def progress(title: str, statuses: dict[str, Status], next_lesson: str) -> Pictu
     if left:
         following = f"Next: `{left[0]}`."
     else:
-        following = f"All done here. Next: {next_lesson or 'the link at the foot of this page'}."
+        following = (
+            f"All done here. Next: {next_lesson or 'the lesson named at the end of this page'}."
+        )
     return _boxed(
         BLUE if left else GREEN,
         f"{title}: {len(statuses) - len(left)} of {len(statuses)} passed",

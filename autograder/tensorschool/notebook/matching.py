@@ -4,6 +4,7 @@ import re
 from dataclasses import replace
 from pathlib import PurePosixPath
 
+from tensorschool.notebook.colab_edition import without_file_links
 from tensorschool.notebook.handed_in import SubmittedNotebook
 from tensorschool.notebook.lesson import Lesson
 from tensorschool.notebook.notes import Note
@@ -78,9 +79,10 @@ def best_match(
 def _as_now_released(cells: list[Cell], master: list[Cell], released: frozenset[str]) -> list[Cell]:
     """The cells, with any that is as the instructor once released it brought up to date."""
     current = {cell.id: cell.source for cell in master}
+    linked = {without_file_links(c.source): c.source for c in master if c.kind == "markdown"}
     return [
         replace(cell, source=current[cell.id])
         if cell.id in current and cell.version in released
-        else cell
+        else replace(cell, source=linked.get(cell.source, cell.source))
         for cell in cells
     ]

@@ -10,6 +10,7 @@ from typing import Any
 from tensorschool.checking.records import digest
 from tensorschool.errors import Refusal
 from tensorschool.notebook.code import Code, analyse
+from tensorschool.notebook.colab_edition import without_set_up
 
 MOST_MEGABYTES = 50
 MOST_CELLS = 5000
@@ -77,7 +78,7 @@ def cells_of(notebook: dict[str, Any]) -> list[Cell]:
     return [
         Cell(
             _text_at(cell, "cell_type"),
-            cell["source"],
+            without_set_up(cell["source"]),
             _text_at(cell, "id"),
             _text_at(cell, "metadata", "nbgrader", "grade_id"),
         )
