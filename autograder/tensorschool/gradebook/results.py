@@ -20,6 +20,7 @@ class Mark(msgspec.Struct, frozen=True):
     cause: str  # the same words for everyone who made the same mistake
     share: float  # of its points, from 0 to 1
     html: str = ""  # the whole verdict, as `check` shows it
+    text: str = ""  # the same, where HTML cannot be shown
 
 
 class Output(msgspec.Struct, frozen=True):

@@ -72,7 +72,7 @@ def grade(
     """Grades the students whose work, or whose chapter, has changed since they were last graded."""
     chapter, summary = course.chapter(name), Summary()
     students = course.chosen_students("submitted", name, student)
-    _require_gradable(chapter)
+    require_gradable(chapter)
     if settings.isolation and not scheduler:
         isolation.require(hidden=course.root)
     elif not settings.isolation:
@@ -116,7 +116,7 @@ def grade(
     return summary
 
 
-def _require_gradable(chapter: Chapter) -> None:
+def require_gradable(chapter: Chapter) -> None:
     """Refuses what only nbgrader's own engine can run."""
     for lesson in chapter.lessons:
         language = (

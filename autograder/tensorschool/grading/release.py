@@ -75,14 +75,15 @@ def prove(course: Course, chapter: Chapter, editions: dict[str, Notebook]) -> li
         pool = workers.Local(cleanup, 1, preload := assignment.worth_preloading(chapter, 1))
         keys = assignment.lesson_keys(course, chapter, grader)
         pool.assign(assignment.packed(course, chapter, editions, keys, limits, preload))
-        solved, blank = (pool.grade(_handed_in(chapter, editions, done)) for done in (True, False))
+        solved, blank = (pool.grade(own_work(chapter, editions, done)) for done in (True, False))
         for lesson in chapter.lessons:
             results = (future.result().lessons[lesson.name] for future in (solved, blank))
             _require_full_and_zero(chapter, lesson, *results)
     return [key.record for key in keys.values()]
 
 
-def _handed_in(chapter: Chapter, editions: dict[str, Notebook], solved: bool) -> HandedIn:
+def own_work(chapter: Chapter, editions: dict[str, Notebook], solved: bool) -> HandedIn:
+    """A submission that holds the reference answers, or the untouched starters."""
     files = {n: (m.solved if solved else m.starter).encode() for n, m in chapter.modules.items()}
     for lesson in chapter.lessons:
         answers = {

@@ -116,7 +116,8 @@ def grade_submission(packed_assignment: bytes, work: HandedIn) -> Graded:
 
 
 def _mark(verdict: Verdict, share: float) -> Mark:
-    return Mark(verdict.status, verdict.message, verdict.cause, share, str(picture(verdict).html))
+    shown = picture(verdict)
+    return Mark(verdict.status, verdict.message, verdict.cause, share, str(shown.html), shown.text)
 
 
 def _grade_lesson(
