@@ -1,4 +1,4 @@
-"""`make bench`. Name parts (grading, scale, checks, commands) or chapters to run only those."""
+"""`make bench`. Name parts (grading, ordinary, scale, checks, commands) or chapters to limit it."""
 
 import json
 import os
@@ -12,9 +12,11 @@ from pathlib import Path
 from random import Random
 from statistics import median
 
+import nbgrader
 import psutil
 from measuring import REPOSITORY, SOLUTIONS, ratio, row, run, synthetic_class
 
+from tensorschool.classroom.setup import init
 from tensorschool.classroom.synthetic import fill_in
 from tensorschool.gradebook import read_marks
 from tensorschool.gradebook.course import Course
@@ -70,6 +72,29 @@ def grading(place, chapters):
             ours = run(twin, "nbgrader", "autograde", chapter, "--force").seconds
             confirm(twin, chapter, deserved)
             ratio(f"{chapter}: nbgrader autograde, {CLASS}", whole, ours, 8)
+
+
+def ordinary(place):
+    """nbgrader's own sample assignment, with its two sample submissions and an all-right one."""
+    guide, root = Path(nbgrader.__file__).parent / "docs/source/user_guide", place / "course"
+    init(root, SOLUTIONS / "00-start")
+    shutil.copytree(guide / "source/ps1", root / "source/ps1")
+    run(root, "nbgrader", "generate_assignment", "ps1")
+    kinds = [*sorted(guide.glob("submitted/*/ps1")), root / "source/ps1"]
+    students = {f"s{number:04}": kinds[number % len(kinds)] for number in range(CLASS)}
+    stock = shutil.copytree(root, place / "stock" / "course")
+    for number, (student, work) in enumerate(students.items()):
+        for course in [root, stock] if number < STOCK_SAMPLE else [root]:
+            shutil.copytree(work, course / "submitted" / student / "ps1")
+    start_up = run(stock, "nbgrader", "autograde", "nothing", codes=(1,)).seconds
+    each = (run(stock, "nbgrader", "autograde", "ps1").seconds - start_up) / STOCK_SAMPLE
+    ours = run(root, "tensorschool", "grade", "ps1").seconds
+    with Course.open(stock).gradebook() as gradebook:
+        scores = {
+            students[s]: total for s, total in read_marks.read(gradebook, "ps1").totals.items()
+        }
+    confirm(root, "ps1", {student: scores[work] for student, work in students.items()})
+    ratio(f"ps1: grade, {CLASS}", start_up + CLASS * each, ours, 20)
 
 
 def scale(place):
@@ -165,6 +190,7 @@ def commands(place):
         "check mine",
         "init one --from solutions/00-start",
         "init all",
+        f"init own --from {REPOSITORY}/docs/example/line-fit",
         "audit solutions/00-start",
         "audit",
     ):
@@ -186,7 +212,7 @@ def main(wanted):
     chapters = [c for c in CHAPTERS if c in wanted or "grading" in wanted or not wanted]
     with tempfile.TemporaryDirectory() as place:
         grading(Path(place), chapters)
-    for part in (scale, checks, commands):
+    for part in (ordinary, scale, checks, commands):
         if part.__name__ in wanted or not wanted:
             with tempfile.TemporaryDirectory() as place:
                 part(Path(place))

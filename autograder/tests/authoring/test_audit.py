@@ -10,12 +10,14 @@ from nbformat.v4 import new_code_cell, new_markdown_cell, new_notebook
 from tensorschool.authoring.audit import audit_lesson, lessons_at
 from tensorschool.authoring.build import build
 from tensorschool.checking import records
+from tensorschool.classroom.setup import init
 from tensorschool.errors import Refusal
 from tensorschool.notebook.markers import Markers
 from tiny_course import REPOSITORY
 
 GUIDE = (REPOSITORY / "docs" / "authors.md").read_text("utf-8")
-EXAMPLE = re.findall(r"```python\n(.*?)\n```", GUIDE, re.DOTALL)[:2]
+ANSWER, SIMPLEST, STRONGER, *_ = re.findall(r"```python\n(.*?)\n```", GUIDE, re.DOTALL)
+EXAMPLE = [ANSWER, STRONGER]
 
 
 def lesson(tmp_path, old="", new="", statement="# Ranges"):
@@ -37,6 +39,15 @@ def audited(path, seeds=None):
 
 def test_the_guides_example(tmp_path):
     assert audited(lesson(tmp_path)) == {"row_ranges": []}
+
+
+def test_one_example_is_enough_and_the_audit_says_what_to_add(tmp_path):
+    path = lesson(tmp_path, STRONGER, SIMPLEST)
+    init(tmp_path / "course", path.parent)
+    (audit,) = audit_lesson(*next(lessons_at(path, Markers()))).values()
+    assert audit.faults == []
+    for words in ("hints=", ".mistake", ".also_right", ".cases"):
+        assert words in " ".join(audit.advice)
 
 
 @pytest.mark.parametrize(

@@ -19,7 +19,8 @@ MODULE = (EXAMPLE / "linear.py").read_text()
 RIGHT = {
     "odd_numbers": "def odd_numbers(n):\n    return arange(n) * 2 + 1",
     "decayed": "def decayed(rate, step):\n    return 100 * rate / (100 + step)",
-    "fit": "x, y = load_points()\nprint('<b>fitted', len(x))\nplt.plot(x, y)\nplt.show()\nplt.hist(y);",
+    "fit": "x, y = load_points()\nprint('<b>fitted', len(x))\n"
+    "plt.plot(x, y)\nplt.show()\nplt.hist(y);",
 }
 # Tries to show whatever its process holds of the hidden tests and the references.
 SNOOP = """
