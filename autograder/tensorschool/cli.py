@@ -156,11 +156,12 @@ def handout(
 ) -> None:
     """Zip a chapter's student edition, to hand out through an LMS."""
     from tensorschool.classroom import colab, handouts
+    from tensorschool.grading.release import withheld_notice
 
     write = {None: handouts.chapter_zip, "colab": colab.write_handout}[target]
     output = output or Path(f"{chapter}-{target}.zip" if target else f"{chapter}.zip")
-    write(_course(), chapter, output)
-    _say(f"Wrote {output}.")
+    write(course := _course(), chapter, output)
+    _say(f"Wrote {output}.", withheld_notice(course.chapter(chapter)))
 
 
 @app.command("import")

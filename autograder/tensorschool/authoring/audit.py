@@ -12,6 +12,7 @@ import torch
 
 from tensorschool.authoring import references
 from tensorschool.authoring.exercises import Exercise
+from tensorschool.authoring.mutants import surviving_mutants
 from tensorschool.authoring.release_rules import require_releasable
 from tensorschool.checking.judging.judge import judge
 from tensorschool.checking.model import DEFAULT_SECONDS, Check, Round, Verdict
@@ -42,7 +43,6 @@ _TRIVIAL = {
 class Audit:
     faults: list[str] = field(default_factory=list)  # each gives a wrong verdict or message
     advice: list[str] = field(default_factory=list)  # what would make the check stronger
-    mutants: int = 0  # how many were tried
 
     @property
     def is_proved(self) -> bool:
@@ -78,6 +78,7 @@ def audit_lesson(chapter: Chapter, lesson: Lesson, seeds: int | None = None) -> 
                     audit.faults += _undeclared_uses(chapter, lesson, name)
                     audit.advice += _missing_evidence(exercise, check)
                     audit.advice += _weak_cases(exercise, check)
+                    audit.advice += surviving_mutants(exercise, check).survivors
             except Refusal as refusal:
                 audit.faults.append(str(refusal))
     for name, status in _starters(chapter, lesson, checks).items():

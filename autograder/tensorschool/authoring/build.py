@@ -96,7 +96,8 @@ def _same_check(old: Check, new: Check) -> bool:
     def words(check: Check) -> object:
         edges = [(case.edge, case.only_on) for case in check.visible.cases]
         explanations = [mistake.explanation for mistake in check.mistakes]
-        return check.task, check.hints, edges, explanations, check.visible.labels
+        measured = any(seen.margins for seen in check.visible.reference.observations)
+        return check.task, check.hints, edges, explanations, check.visible.labels, measured
 
     def attempts(check: Check) -> list[Attempt]:
         return [check.visible.reference, *(mistake.attempt for mistake in check.mistakes)]

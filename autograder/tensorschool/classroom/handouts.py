@@ -7,7 +7,7 @@ from pathlib import Path
 from tensorschool.errors import Refusal
 from tensorschool.gradebook import lms_receipts
 from tensorschool.gradebook.course import Course
-from tensorschool.grading.release import is_released
+from tensorschool.grading.release import is_released, release
 from tensorschool.notebook.chapter import Chapter, lesson_paths
 
 
@@ -18,15 +18,12 @@ def _write(output: Path, files: Iterable[tuple[str, Path]]) -> None:
 
 
 def released_chapter(course: Course, chapter: str) -> Chapter:
-    """Reads a chapter, and refuses unless `release/` holds it as it now is."""
-    read, folder = course.chapter(chapter), course.folder("release", chapter)
-    if not any(path.is_file() for path in folder.rglob("*")):
+    """Reads a chapter, and releases it again unless `release/` holds it as it now is."""
+    read = course.chapter(chapter)
+    if read.ordinary and not lesson_paths(course.folder("release", chapter)):
         raise Refusal(f"Run `nbgrader generate_assignment {chapter}` first.")
     if not (read.ordinary or is_released(course, read)):
-        raise Refusal(
-            f"release/{chapter} is not what source/{chapter} now gives. Run "
-            f"`nbgrader generate_assignment {chapter} --force` first."
-        )
+        release(course, read)
     return read
 
 
@@ -39,10 +36,8 @@ def chapter_zip(course: Course, chapter: str, output: Path) -> None:
 
 def feedback_zip(course: Course, chapter: str, students: list[str], output: Path) -> None:
     """Zips the pages under the names that the LMS gave each student's work."""
-    imported, lessons = (
-        lms_receipts.read(course, chapter),
-        lesson_paths(course.folder("source", chapter)),
-    )
+    imported = lms_receipts.read(course, chapter)
+    lessons = lesson_paths(course.folder("source", chapter))
     files = []
     for student in students:
         prefix = imported[student].feedback_prefix if student in imported else ""

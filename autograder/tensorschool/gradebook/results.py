@@ -40,7 +40,7 @@ class LessonResult(msgspec.Struct, frozen=True):
     notes: list[Note]
     work: dict[str, list[str]] = {}  # the text of the student's cells
     outputs: dict[str, Output] = {}
-    review: list[str] = []  # marks that a person must confirm
+    review: dict[str, str] = {}  # why a person must confirm the mark
     modules: dict[str, str] = {}  # the student's answer modules, by file name
 
     @property

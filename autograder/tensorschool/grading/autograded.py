@@ -6,27 +6,9 @@ from typing import Any
 import msgspec
 
 from tensorschool.gradebook.results import LessonResult
+from tensorschool.grading.lesson_result import LONGEST_SHOWN
 from tensorschool.notebook.lesson import Lesson
 from tensorschool.notebook.repair import Repaired
-
-_LONGEST_SHOWN = 100_000
-
-
-def work_by_mark(lesson: Lesson, repaired: Repaired) -> dict[str, list[str]]:
-    """For each graded cell, the text of the answers and added cells that it is about."""
-    cells, work = {cell.id: cell for cell in lesson.cells}, {}
-    texts, task = list[str](), None
-    for cell in repaired.cells:
-        slot = cells.get(cell.id)
-        if not cell.id or (slot and slot.role in ("answer", "manual")):
-            (task if task is not None and not cell.id else texts).append(
-                cell.source[:_LONGEST_SHOWN]
-            )
-        if slot and slot.points is not None:
-            work[slot.name], texts = texts, []
-        if slot:  # the cells that answer a task come after it
-            task = work[slot.name] if slot.role == "task" else None
-    return work
 
 
 def autograded_notebook(lesson: Lesson, repaired: Repaired, result: LessonResult) -> bytes:
@@ -42,7 +24,7 @@ def autograded_notebook(lesson: Lesson, repaired: Repaired, result: LessonResult
         if name in lesson.exercises and (file := f"{lesson.exercises[name].module}.py") in unshown:
             cells.append(_cell("code", f"# {file}\n{unshown.pop(file)}", f"module-{number}"))
         theirs = not cell.id or cell.id in repaired.answered
-        source = cell.source[:_LONGEST_SHOWN]
+        source = cell.source[:LONGEST_SHOWN]
         source = _inert(source) if theirs and cell.kind != "code" else source
         stored = master.get(cell.id) or _cell(cell.kind, "", f"own-{number}")
         outputs = _outputs(name, result)
@@ -53,9 +35,7 @@ def autograded_notebook(lesson: Lesson, repaired: Repaired, result: LessonResult
 def _outputs(name: str, result: LessonResult) -> list[dict[str, Any]]:
     bundles = []
     if mark := result.marks.get(name):
-        bundles.append(
-            {"text/plain": f"{name}: {mark.status}\n{mark.message}", "text/html": mark.html}
-        )
+        bundles.append({"text/plain": mark.text, "text/html": mark.html})
     if output := result.outputs.get(name):
         bundles += [{"text/plain": text} for text in (output.text, output.error) if text]
         bundles += [{"image/png": base64.b64encode(figure).decode()} for figure in output.figures]

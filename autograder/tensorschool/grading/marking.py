@@ -3,11 +3,13 @@
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, replace
 
+from msgspec import structs
+
 from tensorschool.checking.judging.earlier_answers import with_earlier_faults
 from tensorschool.checking.model import Verdict
 from tensorschool.grading import workplace
-from tensorschool.grading.assessing import assess_exercise, assess_test, share_of
-from tensorschool.grading.examining import Examination, Finding, examine
+from tensorschool.grading.assessing import Finding, assess_exercise, assess_manual, assess_test
+from tensorschool.grading.examining import Examination, examine
 from tensorschool.grading.keys import LessonKey
 from tensorschool.notebook.declarations import Declaration
 from tensorschool.notebook.labels import CHECK_PREFIX
@@ -15,13 +17,13 @@ from tensorschool.notebook.lesson import Lesson
 from tensorschool.notebook.planner import Capture, Observe, Step, steps_of
 from tensorschool.notebook.reading import Cell
 from tensorschool.notebook.repair import Repaired
-from tensorschool.sandbox.protocol import Captured, Observed
+from tensorschool.sandbox.protocol import Observed
 from tensorschool.sandbox.supervisor import Result, Sandbox, Workplace
 
 
 @dataclass(frozen=True)
 class Marking:
-    """Runs that hold a hidden test or a reference answer give back nothing but points."""
+    """The runs of one notebook. One that holds a hidden test or a reference yields only points."""
 
     lesson: Lesson
     key: LessonKey
@@ -64,16 +66,12 @@ class Marking:
         names = [one.name for one in faulty]
         if second.share <= finding.share:
             return replace(finding, verdict=with_earlier_faults(finding.verdict, names))
-        listed = " and ".join(f"`{used}`" for used in names)
-        how_much = "Right" if second.share == 1 else "Partly right"
-        message = (
-            f"{how_much} when it is given a correct {listed}. That mistake is counted only once."
-        )
-        status = "passed" if second.share == 1 else "failed"
-        verdict = Verdict(name, status, message, message, parts=second.verdict.parts)  # type: ignore[arg-type]
-        return Finding(
-            verdict, share_of(verdict), Observed(()), "" if second.share == 1 else finding.obstacle
-        )
+        listed, right = " and ".join(f"`{used}`" for used in names), second.share == 1
+        message = f"{'Right' if right else 'Partly right'} when it is given a correct {listed}."
+        details = ("A mistake in an earlier answer is counted only once.",)
+        verdict = Verdict(name, "passed" if right else "failed", message, message, details)
+        verdict = structs.replace(verdict, parts=second.verdict.parts)
+        return Finding(verdict, second.share, "" if right else finding.obstacle)
 
     def _observations(self, targets: Collection[str]) -> dict[str, Observe]:
         observations = {}
@@ -116,16 +114,14 @@ class Marking:
         cell = next(cell for cell in self.lesson.cells if cell.id == name)
         if cell.role == "test":
             return assess_test(name, cell.points or 0.0, result)
-        return Finding(
-            Verdict(name, "failed" if result.failure else "passed", ""), not result.failure, result
-        )
+        return assess_manual(name, result)
 
 
 def _without_hidden_text(hidden: Finding, visible: Finding | None) -> Finding:
     """The points of the whole test, with words that come from its visible part alone."""
     name = hidden.verdict.exercise
     if visible is None:
-        return Finding(Verdict(name, "passed", "The test passes."), 1.0, Captured())
+        return Finding(Verdict(name, "passed", "The test passes."), 1.0)
     verdict = visible.verdict
     if visible.share <= hidden.share > 0 or verdict.status == "passed":
         message = (
@@ -135,6 +131,4 @@ def _without_hidden_text(hidden: Finding, visible: Finding | None) -> Finding:
         if hidden.verdict.status == "unattempted":
             verdict = Verdict(name, "unattempted", "The answer is still blank.")
     unnamed = "A hidden test met a limit, a warning, or something that is missing here."
-    return Finding(
-        verdict, hidden.share, Captured(), visible.obstacle or unnamed * bool(hidden.obstacle)
-    )
+    return Finding(verdict, hidden.share, visible.obstacle or unnamed * bool(hidden.obstacle))

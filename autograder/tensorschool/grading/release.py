@@ -115,8 +115,6 @@ def _require_full_and_zero(
 
 
 def _problem(cell: LessonCell, result: LessonResult) -> str:
-    notes = [note.text for note in result.notes if note.text.startswith(f"`{cell.name}`: ")]
-    mark = result.marks.get(cell.name)
-    if mark and mark.share < 1:
-        return next(iter(notes), f"`{cell.name}`: {mark.message}")
+    if (mark := result.marks.get(cell.name)) and mark.share < 1:
+        return result.review.get(cell.name, mark.message)
     return result.outputs[cell.name].error if cell.name in result.outputs else ""

@@ -10,8 +10,8 @@ from tensorschool.checking.judging.earlier_answers import with_earlier_faults
 from tensorschool.checking.model import Verdict
 from tensorschool.checking.packages import package_warning
 from tensorschool.errors import Refusal
-from tensorschool.grading.assessing import assess_exercise
-from tensorschool.grading.examining import Finding, examine
+from tensorschool.grading.assessing import Finding, assess_exercise
+from tensorschool.grading.examining import examine
 from tensorschool.notebook import reading
 from tensorschool.notebook.planner import Observe, Planner, steps_of
 from tensorschool.notebook.reading import Cell

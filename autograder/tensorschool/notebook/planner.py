@@ -8,6 +8,7 @@ import ast
 import re
 import sys
 from collections.abc import Collection, Iterable, Mapping, Sequence
+from functools import cached_property
 from typing import Literal
 
 from tensorschool.checking.model import Case, Task
@@ -101,10 +102,6 @@ def steps_of(
             if n in observations and places[n] == index
         ]
     return steps + [step for name, step in observations.items() if name not in places]
-
-
-def targets_of(steps: Iterable[Step]) -> list[str]:
-    return [step.name for step in steps if not isinstance(step, Run)]
 
 
 class Dependencies:
@@ -211,8 +208,12 @@ class Planner:
     def __init__(self, steps: Sequence[Step]) -> None:
         self.steps = steps
         self._places = {s.name: i for i, s in enumerate(steps) if not isinstance(s, Run)}
-        self._given = {i for i, s in enumerate(steps) if isinstance(s, Run) and s.given}
-        self._dependencies = Dependencies([step.source for step in steps], self._given)
+        self.targets = list(self._places)
+
+    @cached_property
+    def _dependencies(self) -> Dependencies:
+        given = [i for i, step in enumerate(self.steps) if isinstance(step, Run) and step.given]
+        return Dependencies([step.source for step in self.steps], given)
 
     def influences(self, target: str, effort: Effort = "thorough") -> set[int]:
         """The steps that can affect what a target does."""

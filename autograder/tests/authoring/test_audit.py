@@ -62,6 +62,7 @@ def test_one_example_is_enough_and_the_audit_says_what_to_add(tmp_path):
         ("Each row has a top and a bottom.", "x.amax(1) - x.amin(1)", "spells out"),
         ("return x.amax(1) - x.amin(1)", "return x", "A trivial answer passes"),
         ("return x.amax(1) - x.amin(1)", "return x.nonsense", "the reference fails"),
+        ("no_loops=True", "tolerance=50", "still passes the check"),
         ("no_loops=True", "view_of='x'", "breaks its own rule"),
         ("def _(draw):", "def _(draw):\n    draw = type(draw)(0)", "memorised"),
     ],

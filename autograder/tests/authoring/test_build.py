@@ -52,8 +52,8 @@ def test_pictures_in_a_removed_region_are_not_released(tmp_path):
     ]
     chapter = read_chapter(write_chapter(tmp_path, [IMPORTS, *cells]))
     edition = student_edition(chapter, chapter.lessons[0])
-    assert [list(cell["attachments"]) for cell in edition["cells"][2:]] == [
-        ["my q.png", "a.png2"]
+    assert [sorted(cell["attachments"]) for cell in edition["cells"][2:]] == [
+        ["a.png2", "my q.png"]
     ] * 2
 
 

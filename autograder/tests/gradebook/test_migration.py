@@ -76,7 +76,6 @@ def test_commands_that_read_write_nothing(stored):
     before = contents(stored), {path: path.stat().st_mtime_ns for path in stored.rglob("*")}
     assert "bo,Bo Synthetic,4.20" in exported(stored)
     run(stored, "tensorschool", "report", "--output", stored.parent / "report.html")
-    run(stored, "tensorschool", "handout", CHAPTER, "--output", stored.parent / "handout.zip")
     assert (
         contents(stored),
         {path: path.stat().st_mtime_ns for path in stored.rglob("*")},

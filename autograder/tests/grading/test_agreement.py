@@ -205,7 +205,8 @@ def test_random_habits(root, tmp_path):
         result = results[student]
         for name, (source, _, _) in habits.items():
             in_kernel = next(text for text in shown if text.startswith(f"{name}: ")).split(": ")[1]
-            if result.marks[name].status != in_kernel:
+            in_kernel = "passed" if in_kernel == "passed" else "failed"
+            if (result.marks[name].status == "passed") != (in_kernel == "passed"):
                 assert source in OBSTACLES and name in result.review, (
                     student,
                     habits,

@@ -93,9 +93,9 @@ def test_from_release_to_feedback(root):
     for secret in (b"x @ w", b"errors", b"3.0", b"loss grows", b"noise"):
         assert secret not in released["linear.py"] + released["line-fit.ipynb"]
     for student, (answers, module, _) in CLASS.items():
-        hand_in(root, student, answers, {"linear.py": module} if module else {})
-    (hand_in(root, "renamed", RIGHT, {"linear (1).py": MODULE}) / "linear.py").unlink()
-    (hand_in(root, "no-module", RIGHT) / "linear.py").unlink()
+        hand_in(root, student, answers, {"linear.py": module} if module else {}, NAME)
+    (hand_in(root, "renamed", RIGHT, {"linear (1).py": MODULE}, NAME) / "linear.py").unlink()
+    (hand_in(root, "no-module", RIGHT, {}, NAME) / "linear.py").unlink()
     results = graded(root, NAME, NAME)
     assert scores(root, NAME) == {s: score for s, (*_, score) in CLASS.items()} | {
         "renamed": 8,

@@ -60,10 +60,9 @@ def test_a_chapters_files_are_wherever_its_code_runs(tmp_path):
     run(root, "nbgrader", "autograde", NAME)
     assert scores(root, NAME) == {"ada": 1, "bo": 1, "cy": 1}
 
-    run(root, "tensorschool", "handout", NAME)
-    assert f"{NAME}/data/k.txt" in zipfile.ZipFile(root / f"{NAME}.zip").namelist()
     (root / "source" / NAME / "data" / "k.txt").write_text("8")
-    assert "generate_assignment" in run(root, "tensorschool", "handout", NAME, code=1)
+    run(root, "tensorschool", "handout", NAME)
+    assert zipfile.ZipFile(root / f"{NAME}.zip").read(f"{NAME}/data/k.txt") == b"8"
     assert "Graded 3" in run(root, "tensorschool", "grade", NAME)
     assert scores(root, NAME) == {"ada": 1, "bo": 1, "cy": 0}
 
@@ -95,8 +94,6 @@ def test_release_refuses_unless_references_get_all_and_starters_nothing(tmp_path
 def test_a_handout_is_never_older_than_its_source(course):
     source = course / "source" / CHAPTER / "first.ipynb"
     source.write_text(source.read_text().replace("Why?", "Why so?"))
-    assert "--force" in run(course, "tensorschool", "handout", CHAPTER, code=1)
-    run(course, "nbgrader", "generate_assignment", CHAPTER, "--force")
     run(course, "tensorschool", "handout", CHAPTER)
     assert b"Why so?" in zipfile.ZipFile(course / f"{CHAPTER}.zip").read(f"{CHAPTER}/first.ipynb")
 
