@@ -3,9 +3,7 @@ import shutil
 import pytest
 from hypothesis import settings
 
-from tensorschool.classroom.setup import init
 from tensorschool.sandbox import isolation
-from tiny_course import configure, write_solutions
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
@@ -14,6 +12,10 @@ settings.load_profile("seeded")
 @pytest.fixture(scope="session")
 def new_course(tmp_path_factory):
     """Makes copies of one freshly initialised course."""
+    # Imported here, because `make test-cuda` runs without nbgrader.
+    from tensorschool.classroom.setup import init
+    from tiny_course import configure, write_solutions
+
     place = tmp_path_factory.mktemp("template")
     write_solutions(place / "solutions")
     init(place / "course", place / "solutions", "Europe/Berlin")

@@ -6,7 +6,6 @@ from typing import Annotated
 from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
 import msgspec
-from jupyter_core.paths import jupyter_config_path
 from traitlets.config import Config
 from traitlets.config.loader import JSONFileConfigLoader, PyFileConfigLoader
 
@@ -43,6 +42,8 @@ class Settings(Limits, frozen=True, forbid_unknown_fields=True):
 
 def load_config(root: Path) -> Config:
     """Reads nbgrader's config files. A broken one is an error, where nbgrader would skip it."""
+    from jupyter_core.paths import jupyter_config_path  # the audit also runs without Jupyter
+
     config = Config()
     for folder in reversed([root, *map(Path, jupyter_config_path())]):
         for loader, name in ((PyFileConfigLoader, CONFIG), (JSONFileConfigLoader, HOOKS)):

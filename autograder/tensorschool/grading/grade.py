@@ -94,10 +94,11 @@ def grade(
             preload = assignment.worth_preloading(chapter, len(todo))
             size = workers.count(settings.workers, len(todo))
             pool = (
-                workers.Cluster(cleanup, scheduler)
+                workers.Cluster(cleanup, scheduler, preload, limits)
                 if scheduler
-                else workers.Local(cleanup, size, preload)
+                else workers.Local(cleanup, size, preload, limits)
             )
+            summary.notes += pool.notes
             keys = assignment.lesson_keys(course, chapter, grader)
             pool.assign(assignment.packed(course, chapter, editions, keys, limits, preload))
             for one, work, graded in _share_out(course, name, todo, pool, summary):

@@ -72,7 +72,7 @@ def prove(course: Course, chapter: Chapter, editions: dict[str, Notebook]) -> li
     )  # our own code
     grader = assignment.grader_digest(course, chapter, limits)
     with ExitStack() as cleanup:
-        pool = workers.Local(cleanup, 1, preload := assignment.worth_preloading(chapter, 1))
+        pool = workers.Local(cleanup, 1, preload := assignment.worth_preloading(chapter, 1), limits)
         keys = assignment.lesson_keys(course, chapter, grader)
         pool.assign(assignment.packed(course, chapter, editions, keys, limits, preload))
         solved, blank = (pool.grade(own_work(chapter, editions, done)) for done in (True, False))

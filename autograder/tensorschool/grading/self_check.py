@@ -1,5 +1,6 @@
 """`tensorschool check`: a learner's own notebooks, against the visible cases."""
 
+import sys
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -15,6 +16,7 @@ from tensorschool.grading.examining import examine
 from tensorschool.notebook import reading
 from tensorschool.notebook.planner import Observe, Planner, steps_of
 from tensorschool.notebook.reading import Cell
+from tensorschool.sandbox import gpus
 from tensorschool.sandbox.launcher import Launcher
 from tensorschool.sandbox.protocol import Limits, Observed
 from tensorschool.sandbox.supervisor import Result, Sandbox
@@ -32,11 +34,12 @@ def check_own(path: Path, launcher: Launcher | None = None) -> Iterator[tuple[Pa
     if not lessons:
         raise Refusal(f"There is no exercise in {path}.")
     launcher = launcher or Launcher()
+    found = gpus.survey(_LIMITS, most=1, shared=False)
+    sys.stderr.writelines(f"{note}\n" for note in found.notes)
+    (gpu,) = found.workers(1)
     for notebook, cells, record in lessons:
-        yield (
-            notebook,
-            _verdicts(Sandbox(launcher, _LIMITS, notebook.parent), cells, record, notebook.parent),
-        )
+        sandbox = Sandbox(launcher, _LIMITS, notebook.parent, gpu)
+        yield notebook, _verdicts(sandbox, cells, record, notebook.parent)
 
 
 def _record_for(notebook: Path, checked: set[str]) -> records.Record:

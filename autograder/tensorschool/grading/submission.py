@@ -21,7 +21,7 @@ from tensorschool.notebook.notes import Note
 from tensorschool.notebook.repair import Repaired
 from tensorschool.sandbox import isolation
 from tensorschool.sandbox.launcher import Launcher
-from tensorschool.sandbox.protocol import Limits
+from tensorschool.sandbox.protocol import Gpu, Limits
 from tensorschool.sandbox.supervisor import Sandbox
 
 _worker = threading.local()
@@ -36,6 +36,7 @@ class Assignment(Data, frozen=True):
     released: frozenset[str]  # digests of cells, in every version that students may have
     limits: Limits
     preload: tuple[str, ...]
+    gpu: Gpu | None = None  # each worker fills in its own
 
 
 @dataclass(frozen=True)
@@ -58,8 +59,8 @@ def _unpack(packed: bytes) -> Assignment:
     return assignment
 
 
-def grade_submission(packed_assignment: bytes, work: HandedIn) -> Graded:
-    assignment, graded = _unpack(packed_assignment), Graded()
+def grade_submission(packed_assignment: bytes, work: HandedIn, gpu: Gpu | None = None) -> Graded:
+    assignment, graded = msgspec.structs.replace(_unpack(packed_assignment), gpu=gpu), Graded()
     warm_up(assignment.preload)
     notebooks, problems = handed_in.readable_notebooks(work, assignment.limits.notebook_mb)
     passed: set[str] = set()  # in the lessons so far
@@ -95,7 +96,7 @@ def _grade_lesson(
     used = {one.module for one in lesson.exercises.values() if one.module}
     place, file_notes = workplace.lay_out(work, file, assignment.files, assignment.starters)
     modules = {f"{name}.py": workplace.module_text(place, name) for name in sorted(used)}
-    sandbox = Sandbox(_worker.launcher, assignment.limits, place)
+    sandbox = Sandbox(_worker.launcher, assignment.limits, place, assignment.gpu)
     marking = Marking(lesson, assignment.keys[lesson.name], repaired, sandbox)
     examination = marking.run()
     findings = examination.findings

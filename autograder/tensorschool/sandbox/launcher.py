@@ -16,7 +16,7 @@ from typing import IO
 from tensorschool.errors import Refusal
 
 _PASSED_ON = (
-    "CUDA_VISIBLE_DEVICES",
+    "CUDA_DEVICE_ORDER",
     "LD_LIBRARY_PATH",
     "OPENBLAS_CORETYPE",
     "PATH",
@@ -31,11 +31,15 @@ COMPUTING = {
     "MALLOC_MMAP_THRESHOLD_": str(32 * 2**20),
     "MALLOC_TRIM_THRESHOLD_": str(64 * 2**20),
 }
-_ENVIRONMENT = COMPUTING | {
+# With these, torch answers "no GPU" without starting CUDA, which a fork could not start again.
+WITHOUT_GPU = {"CUDA_VISIBLE_DEVICES": "", "PYTORCH_NVML_BASED_CUDA_CHECK": "1"}
+_ENVIRONMENT = {
+    **COMPUTING,
+    **WITHOUT_GPU,  # until a job names one
     "MPLBACKEND": "module://tensorschool.sandbox.figures",
     "PYTHONHASHSEED": "0",
     "PYTHONUTF8": "1",
-    "PYTORCH_NVML_BASED_CUDA_CHECK": "1",
+    "TORCH_DISABLE_NATIVE_JIT": "1",  # Triton would need a compiler
     "TORCHDYNAMO_DISABLE": "1",  # torch.compile would need a compiler
 }
 

@@ -31,12 +31,18 @@ class Limits(Data, frozen=True):
     isolation: bool = True
 
 
+class Gpu(Data, frozen=True):
+    id: str  # as in CUDA_VISIBLE_DEVICES
+    share_mb: int = 0  # of its memory, for one process; 0 is no limit
+
+
 class Job(Data, frozen=True):
     scratch: str  # the folder that the code may write to
     folder: str  # the notebook's own, where it runs
     limits: Limits
     steps: tuple[Step, ...]
     skipped: tuple[tuple[int, int], ...] = ()  # statements that had to be stopped before
+    gpu: Gpu | None = None  # None is the simulated device
 
 
 class Ready(Data, frozen=True, tag=True):
@@ -69,11 +75,19 @@ class Captured(Data, frozen=True, tag=True):
     failure: Failure | None = None
 
 
+class GpuRuined(Data, frozen=True, tag=True):
+    """What was last started has made CUDA unusable in this process."""
+
+
+class GpuFull(Data, frozen=True, tag=True):
+    """An allocation failed while other processes held some of this one's share."""
+
+
 class Finished(Data, frozen=True, tag=True):
     pass
 
 
-Message: TypeAlias = Ready | Started | Raised | Observed | Captured | Finished
+Message: TypeAlias = Ready | Started | Raised | Observed | Captured | GpuRuined | GpuFull | Finished
 
 
 def send(file: IO[bytes], message: Data) -> None:

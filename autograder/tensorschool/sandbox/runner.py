@@ -13,6 +13,9 @@ from typing import IO, Any
 import torch
 
 from tensorschool import learner
+from tensorschool.checking import devices
+from tensorschool.checking.devices.backends import Cuda, Simulated, first_line
+from tensorschool.checking.judging.exceptions import may_be_lack_of_gpu_memory
 from tensorschool.checking.model import Attempt, Case, Failure, Rules, Task
 from tensorschool.checking.observing.observe import observe, observe_in
 from tensorschool.checking.values import Array, Data
@@ -23,6 +26,8 @@ from tensorschool.sandbox.protocol import (
     RETRIED_CHECKS,
     RETRIED_STATEMENTS,
     Finished,
+    GpuFull,
+    GpuRuined,
     Job,
     Observed,
     Place,
@@ -41,8 +46,8 @@ def prepare() -> Shell:
     """Does the set-up that jobs share. It starts no thread and no CUDA, or a fork would hang."""
     if not isolation.obstacle():
         isolation.readable()
-    if not torch.cuda.is_available():
-        _rehearse()  # so that no child pays for what torch loads on first use
+    devices.use(Simulated())
+    _rehearse()  # so that no child pays for what torch loads on first use
     for name in ("check", "hint", "progress"):
         setattr(learner, name, lambda *names: None)
     torch.utils.data.DataLoader._get_iterator = _batches_in_process  # type: ignore[method-assign,assignment]
@@ -72,7 +77,7 @@ def serve(shell: Shell, incoming: IO[bytes], outgoing: IO[bytes]) -> None:
     try:
         _enter(job)
     except Exception as error:
-        send(Ready(fault=f"{type(error).__name__}: {error}"))
+        send(Ready(fault=f"{type(error).__name__}: {first_line(error)}."))
         return
     send(Ready())
     _Notebook(job, shell, send).run()
@@ -85,17 +90,20 @@ def _enter(job: Job) -> None:
             os.dup2(nothing.fileno(), descriptor)
     os.chdir(job.folder)
     _prefer_local_modules()
-    cuda = torch.cuda.is_available()
+    if job.gpu:
+        os.environ["CUDA_VISIBLE_DEVICES"] = job.gpu.id
+        del os.environ["PYTORCH_NVML_BASED_CUDA_CHECK"]  # it can disagree with CUDA itself
     if job.limits.isolation:
         import resource
 
         resource.setrlimit(resource.RLIMIT_FSIZE, (job.limits.scratch_mb * 2**20,) * 2)
         resource.setrlimit(resource.RLIMIT_NOFILE, (_MOST_OPEN_FILES,) * 2)
         resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
-        scratch = isolation.confine(Path(job.scratch), cuda)
+        scratch = isolation.confine(Path(job.scratch), bool(job.gpu))
         tempfile.tempdir = os.environ["TMPDIR"] = os.environ["HOME"] = str(scratch)
         Path(torch.__file__).open().close()  # torch imports more as it goes, so it must be in reach
-    if cuda:
+    if job.gpu:
+        devices.use(Cuda(job.gpu.share_mb))
         _rehearse()
 
 
@@ -120,7 +128,7 @@ class _Notebook:
     """
 
     def __init__(self, job: Job, shell: Shell, send: Callable[[Data], None]) -> None:
-        self.job, self.shell, self.send = job, shell, send
+        self.job, self.shell, self.send, self.device = job, shell, send, devices.for_checks()
         self.folder = Path.cwd()  # in a jail, the job's folder has another path
         self.place, self.statement = Place(FIRST_RUN, 0, 0), compile("", "", "exec")
         self.failures: dict[str, Failure] = {}  # of the cell that defines each answer
@@ -150,6 +158,8 @@ class _Notebook:
 
     def _start(self, place: Place) -> bool:
         """Reports the place, and returns whether what stands there may run."""
+        if self.device.lasting_error():  # a GPU reports errors late, so ask before moving on
+            self.send(GpuRuined())
         self.place = place
         self.send(Started(place))
         return (place.step, place.statement) not in self.job.skipped
@@ -159,17 +169,26 @@ class _Notebook:
         return self._start(self.place._replace(statement=self.place.statement + 1))
 
     def _on_failure(self, failure: Failure) -> None:
+        self._report_a_full_gpu([failure])
         self.send(Raised(failure))
         if isinstance(step := self.job.steps[self.place.step], Run):
             self.failures = dict.fromkeys(step.answers, failure) | self.failures
             if failure.kind == "NameError":
                 self.late_statements.append((self.place, self.statement))
 
+    def _report_a_full_gpu(self, failures: list[Failure]) -> None:
+        suspected = any(map(may_be_lack_of_gpu_memory, failures))
+        if suspected and not self.device.lasting_error() and self.device.lacks_its_share():
+            self.send(GpuFull())
+
     def _observe(self, step: Observe, answers: dict[str, Any]) -> None:
         attempts: list[Attempt] = []
         for cases in step.rounds:
             attempts.append(observe_in(answers, step.task, cases, self.folder))
             failures = [seen.failure for seen in attempts[-1].observations if seen.failure]
+            self._report_a_full_gpu([*failures, *filter(None, [attempts[-1].stopped])])
+            if self.device.lasting_error():
+                break
             if attempts[-1].blank or any(failure.kind == "NameError" for failure in failures):
                 may_come_later = (failures or step.name not in answers) and not step.task.module
                 if self.place.phase == FIRST_RUN and may_come_later:
@@ -179,5 +198,3 @@ class _Notebook:
         if step.name not in answers and step.name in self.failures and not step.task.module:
             attempts = [Attempt(stopped=self.failures[step.name])]
         self.send(Observed(tuple(attempts)))
-        if torch.cuda.is_available():
-            torch.cuda.synchronize()  # after a device-side assert this ends the process

@@ -22,7 +22,7 @@ from tensorschool.notebook.planner import Capture, Effort, Observe, Planner, Run
 from tensorschool.sandbox import isolation, protocol
 from tensorschool.sandbox.launcher import Child, GraderFault, Launcher
 from tensorschool.sandbox.meter import PROCESS, Excess, Meter, Scratch
-from tensorschool.sandbox.protocol import Captured, Job, Limits, Message, Observed, Place
+from tensorschool.sandbox.protocol import Captured, Gpu, Job, Limits, Message, Observed, Place
 
 _TICK = 0.05
 _SECONDS_TO_START = 300
@@ -32,6 +32,7 @@ _STOPS_BEFORE_LEAN = 3
 _ALL_CELLS = "all cells"
 _ALL_CELLS_FACTOR = 3  # together, the cells get this many times one statement's time
 _CRASHED = Excess(PROCESS, "crashed or ended Python")
+_RUINED_GPU = Excess(PROCESS, "caused an error on the GPU, such as an index out of range")
 
 Result = Observed | Captured
 
@@ -59,6 +60,7 @@ class Sandbox:
     launcher: Launcher
     limits: Limits
     workplace: Workplace | Path  # a path is a real folder, to be used as it is
+    gpu: Gpu | None = None
 
     def run(self, planner: Planner, targets: Collection[str], effort: Effort) -> Outcome:
         outcome, skipped, suspects = Outcome(), list[tuple[int, int]](), set[tuple[int, int]]()
@@ -93,9 +95,8 @@ class Sandbox:
         outcome: Outcome,
     ) -> tuple[Place, Excess] | None:
         with self._folder() as (scratch, folder), self.launcher.child() as child:
-            job = Job(
-                str(scratch.folder if scratch else folder), str(folder), self.limits, steps, skipped
-            )
+            writable = scratch.folder if scratch else folder
+            job = Job(str(writable), str(folder), self.limits, steps, skipped, self.gpu)
             stop = _watch(self.launcher, child, job, scratch, outcome)
             if scratch and stop and stop[1] == _CRASHED and child.was_killed():
                 raise GraderFault("The machine killed student code. It may be short of memory.")
@@ -165,6 +166,13 @@ def _watch(
                     outcome.results.setdefault(step.name, observed)
                 case Captured() as captured if isinstance(step, Capture):
                     outcome.results.setdefault(step.name, captured)
+                case protocol.GpuRuined() if job.gpu:
+                    return place, _RUINED_GPU
+                case protocol.GpuFull() if job.gpu:
+                    raise GraderFault(
+                        f"Other processes have filled the memory of GPU {job.gpu.id}. Grade "
+                        "again, or set CUDA_VISIBLE_DEVICES= to use the simulated device."
+                    )
                 case protocol.Finished():
                     return None
                 case _:

@@ -11,6 +11,8 @@ from torch import nn
 
 from declaring import Judged, said
 from tensorschool import case
+from tensorschool.checking.devices import for_checks
+from tensorschool.checking.devices.backends import Cuda
 from tensorschool.checking.devices.simulated_tensors import SIMULATED
 from tensorschool.checking.devices.simulator import simulation
 from tensorschool.checking.judging.exceptions import is_device_gap
@@ -122,7 +124,8 @@ RULES = {
     TypeError: ["d.numpy()", "np.asarray(d)"],
 }
 
-NO_CUDA = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA GPU")
+HAS_CUDA = isinstance(for_checks(), Cuda)
+NO_CUDA = pytest.mark.skipif(not HAS_CUDA, reason="needs a CUDA GPU")
 
 
 @pytest.fixture(params=["simulated", pytest.param("cuda", marks=NO_CUDA)])
@@ -264,7 +267,7 @@ def test_an_answer_may_branch_on_the_device(answer):
 def test_the_machines_device_is_not_the_inputs():
     verdict = Judged(shifted, vectors).fails(lambda x: shifted(x.to(best_device())))
     assert "is on the device, but should be on the CPU" in said(verdict)
-    assert ("simulated" in said(verdict)) != torch.cuda.is_available()
+    assert ("simulated" in said(verdict)) != HAS_CUDA
 
 
 @pytest.mark.parametrize(

@@ -142,6 +142,8 @@ _GPU_MACHINE = (
     (torch.accelerator, "is_available", True),
     (torch.accelerator, "device_count", 1),
     (torch.accelerator, "current_accelerator", torch.device("cuda")),
+    (torch.backends.mps, "is_available", False),
+    (torch.mps, "is_available", False),
 )
 QUESTIONS_ABOUT_GPUS = frozenset(name for _, name, _ in _GPU_MACHINE)
 
@@ -153,6 +155,13 @@ def reporting_a_gpu(to: Callable[[FrameType], bool]) -> AbstractContextManager[N
         return lambda *args, **options: answer if to(sys._getframe(1)) else truth(*args, **options)
 
     return _replaced([(o, name, answering(getattr(o, name), a)) for o, name, a in _GPU_MACHINE])
+
+
+def hiding_the_gpu() -> AbstractContextManager[None]:
+    """Makes torch and lessons treat a GPU that does not work as absent."""
+    return _replaced(
+        [(torch.cuda, "is_available", lambda: False), (torch.cuda, "device_count", lambda: 0)]
+    )
 
 
 def stand_ins() -> AbstractContextManager[None]:

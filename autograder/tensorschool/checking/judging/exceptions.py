@@ -6,7 +6,12 @@ import textwrap
 from tensorschool.checking.model import Failure, Trial
 
 STOPPED = "Stopped"  # the kind of a failure that is a limit or a crash, not an exception
+RESTART = (
+    "After such an error CUDA refuses all further work. In a notebook, restart the kernel and run "
+    "the cells again, without the line that caused it."
+)
 
+_OUT_OF_GPU_MEMORY = r"CUDA out of memory|CUDA error: out of memory|_STATUS_ALLOC\w*_FAILED"
 _MIXED_DEVICES = (
     r"same device|expected device \S+ but got|indices should be either on cpu"
     r"|Input type \(.*cuda|weight type \(.*cuda"
@@ -27,6 +32,10 @@ _MEANINGS = {
     "tensor starts on the CPU unless it is told otherwise, and `.to()` returns the moved tensor.",
     _TO_NUMPY: "NumPy can read only the CPU's memory, and this tensor is on the device.",
     _GENERATOR: "A generator can only draw numbers on the device that it was made for.",
+    r"device-side assert|illegal memory access": "On a GPU this usually means that an index or a "
+    f"class label is out of range, perhaps on an earlier line. {RESTART}",
+    _OUT_OF_GPU_MEMORY: "The GPU's memory is full. Use smaller tensors, or close other notebooks "
+    "that use the GPU.",
     r"view size is not compatible": "This line calls `view`, or makes torch call it. A view never "
     "copies, and this tensor's elements do not lie in memory in the order that it needs.",
     r"shape '.*' is invalid for input of size": "A new shape must hold exactly as many elements "
@@ -123,6 +132,11 @@ def is_device_gap(failure: Failure | None) -> bool:
         return False
     # An answer cannot declare its own gap.
     return not re.search(r"\b(raise|assert)\b", failure.line.text if failure.line else "")
+
+
+def may_be_lack_of_gpu_memory(failure: Failure) -> bool:
+    """cuBLAS and cuDNN may also report a full GPU as an error of their own."""
+    return bool(re.search(rf"{_OUT_OF_GPU_MEMORY}|CU(BLAS|DNN|SOLVER)_STATUS_", failure.message))
 
 
 def is_certain_on_cuda(failure: Failure) -> bool:

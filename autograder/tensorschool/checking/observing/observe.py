@@ -4,7 +4,7 @@ import io
 from collections.abc import Callable, Mapping
 from contextlib import AbstractContextManager, nullcontext, redirect_stderr, redirect_stdout
 from functools import cache, partial
-from itertools import groupby
+from itertools import compress, groupby
 from pathlib import Path
 from typing import Any
 
@@ -12,7 +12,9 @@ import numpy as np
 import torch
 from msgspec.structs import replace
 
-from tensorschool.checking.devices import second_device, second_device_name, simulated_cuda
+from tensorschool.checking import devices
+from tensorschool.checking.devices import simulated_cuda
+from tensorschool.checking.devices.backends import Backend, Simulated
 from tensorschool.checking.devices.simulated_tensors import tensors_in
 from tensorschool.checking.devices.simulator import simulation
 from tensorschool.checking.judging import exceptions, predictions
@@ -30,6 +32,9 @@ from tensorschool.checking.observing.learner_code import (
 from tensorschool.checking.observing.rebuild import rebuild
 from tensorschool.checking.observing.watch import Watch
 from tensorschool.checking.values import Value
+from tensorschool.errors import Refusal
+
+_IN_PLACE_OF_CUDA = Simulated("the simulated device (CUDA lacks an operation that your code uses)")
 
 
 def observe_in(
@@ -40,7 +45,8 @@ def observe_in(
         return _observe_module(folder / f"{task.module}.py", task, cases)
     if task.name not in namespace:
         return Attempt(blank=f"`{task.name}` is not defined yet. Run the cell that defines it.")
-    return observe(namespace[task.name], task, cases)
+    with devices.as_at_grading(namespace):
+        return observe(namespace[task.name], task, cases)
 
 
 def _observe_module(file: Path, task: Task, cases: tuple[Case, ...]) -> Attempt:
@@ -64,41 +70,63 @@ def _observe_module(file: Path, task: Task, cases: tuple[Case, ...]) -> Attempt:
 def observe(answer: Any, task: Task, cases: tuple[Case, ...]) -> Attempt:
     if task.prediction:
         return _observe_prediction(answer, task)
-    if _asks_for_a_missing_gpu(answer, cases):
+    backend = devices.for_checks()
+    if error := backend.lasting_error():
+        raise Refusal(f"Code that ran earlier failed on the GPU ({error}). {exceptions.RESTART}")
+    if isinstance(backend, Simulated):
+        return _observe_simulated(answer, task, cases, backend)
+    attempt = _observe_trials(answer, task, cases, backend)
+    # The verdict must be the one that a grader without a GPU gives.
+    on_device = compress(attempt.observations, (trial.on_device for trial in trials(cases)))
+    if any(exceptions.is_device_gap(seen.failure) for seen in on_device):
+        return _observe_trials(answer, task, cases, _IN_PLACE_OF_CUDA)
+    return attempt
+
+
+def _observe_simulated(
+    answer: Any, task: Task, cases: tuple[Case, ...], backend: Backend
+) -> Attempt:
+    if _asks_for_a_gpu(answer, cases):
         # On a machine with a GPU the reply is yes in the CPU's trials too.
         with simulation(), simulated_cuda.reporting_a_gpu(to=is_learners):
-            attempt = _observe_trials(answer, task, cases)
+            attempt = _observe_trials(answer, task, cases, backend)
         failures = [seen.failure for seen in attempt.observations if seen.failure]
         # Any other exception may come from a part of CUDA that is not simulated.
         if all(map(exceptions.is_certain_on_cuda, failures)):
             return replace(attempt, told_of_gpu=True)
-    return _observe_trials(answer, task, cases)
+    return _observe_trials(answer, task, cases, backend)
 
 
-def _asks_for_a_missing_gpu(answer: object, cases: tuple[Case, ...]) -> bool:
-    return (
-        not torch.cuda.is_available()
-        and any(trial.on_device for trial in trials(cases))
-        and not simulated_cuda.QUESTIONS_ABOUT_GPUS.isdisjoint(names_in(answer))
-    )
+def _asks_for_a_gpu(answer: object, cases: tuple[Case, ...]) -> bool:
+    uses_device = any(trial.on_device for trial in trials(cases))
+    return uses_device and not simulated_cuda.QUESTIONS_ABOUT_GPUS.isdisjoint(names_in(answer))
 
 
-def _observe_trials(answer: Any, task: Task, cases: tuple[Case, ...]) -> Attempt:
+def _observe_trials(answer: Any, task: Task, cases: tuple[Case, ...], backend: Backend) -> Attempt:
     watch = Watch(task, answer)
     observations: list[Observation] = []
     with state.undisturbed():
         for on_device, group in groupby(trials(cases), lambda trial: trial.on_device):
             if any(observation.failure for observation in observations):
                 break
-            with second_device() if on_device else nullcontext(torch.device("cpu")) as device:
+            with backend.entered() if on_device else nullcontext(torch.device("cpu")) as device:
                 for trial in group:
                     watching = watch.over_one_trial() if task.rules.on_code else nullcontext()
-                    observations.append(_observe_trial(answer, task, trial, device, watching))
+                    try:
+                        seen = _observe_trial(answer, task, trial, device, watching)
+                    except (torch.OutOfMemoryError, torch.AcceleratorError) as error:
+                        seen = Observation(failure=failure_of(error))  # while making the inputs
+                    # A GPU reports an error late, and every later trial would fail with it.
+                    if ruin := backend.lasting_error():
+                        seen = replace(seen, failure=seen.failure or Failure("RuntimeError", ruin))
+                    observations.append(seen)
                     watch.end_trial(trial.case, observations[-1].result)
                     if blank := _placeholder(task, observations[0]):
                         return Attempt(blank=blank)
+                    if ruin:
+                        break
     untouched = is_starter(answer, task)
-    return Attempt(tuple(observations), watch.breaches(), second_device_name(), untouched=untouched)
+    return Attempt(tuple(observations), watch.breaches(), backend.name, untouched=untouched)
 
 
 def _observe_prediction(answer: object, task: Task) -> Attempt:

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 import torch
 
-from tensorschool.checking.devices import simulated_cuda
+from tensorschool.checking.devices import for_checks, simulated_cuda
 
 # Held from the start, because `np.random.seed = 42` is a common slip.
 _seed_numpy, _seed_python = np.random.seed, random.seed
@@ -26,11 +26,7 @@ _PRECISIONS = (
 
 
 def _generators() -> list[torch.Generator]:
-    on_cuda = []
-    if torch.cuda.is_available():
-        index = torch.cuda.current_device()  # starts CUDA, which makes the generators
-        on_cuda.append(torch.cuda.default_generators[index])
-    return [torch.default_generator, simulated_cuda.default_generator, *on_cuda]
+    return [torch.default_generator, simulated_cuda.default_generator, *for_checks().generators()]
 
 
 def reset(seed: int) -> None:
