@@ -272,6 +272,27 @@ def audit(
     raise typer.Exit(0 if sound else 1)
 
 
+@app.command()
+def doctor() -> None:
+    """Try the device, isolation and, in a course, its set-up. Exits with 1 if any has a problem."""
+    from tensorschool.classroom.doctor import examine_machine
+    from tensorschool.gradebook.config import CONFIG, HOOKS
+    from tensorschool.sandbox.launcher import Launcher
+    from tensorschool.sandbox.protocol import Limits
+
+    launcher, sound = Launcher(), True  # torch loads there while nbgrader loads here
+    if Path(CONFIG).exists() or Path(HOOKS).exists():
+        from tensorschool.classroom.course_doctor import examine_course
+
+        findings = examine_course(Path(), launcher)
+    else:
+        findings = examine_machine(Limits(), launcher, None)
+    for finding in findings:
+        _say(finding)
+        sound &= not finding.is_problem
+    raise typer.Exit(0 if sound else 1)
+
+
 def main() -> None:
     sys.stdout.reconfigure(errors=STAND_INS)  # type: ignore[union-attr]
     try:

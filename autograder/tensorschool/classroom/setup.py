@@ -22,7 +22,7 @@ from tensorschool.notebook.markers import HIDDEN, Markers
 
 # In a file of their own, so that an existing config is left alone, and a broken one cannot take
 # them with it. Names, unlike imports, make nbgrader fail loudly if the package is missing.
-_HOOKS = {
+HOOK_SETTINGS = {
     "GenerateAssignment": {"exporter_class": "tensorschool.grading.hooks.Notebooks"},
     "Autograde": {"exporter_class": "tensorschool.grading.hooks.Notebooks"},
     "GenerateFeedback": {"exporter_class": "tensorschool.grading.hooks.Pages"},
@@ -73,7 +73,7 @@ def init(
         (root / CONFIG).write_text(text, encoding="utf-8")
         (exchange or root / "exchange").mkdir(parents=True, exist_ok=True)
     hooks = json.loads((root / HOOKS).read_bytes()) if (root / HOOKS).exists() else {}
-    hooks |= {name: values | hooks.get(name, {}) for name, values in _HOOKS.items()}
+    hooks |= {name: values | hooks.get(name, {}) for name, values in HOOK_SETTINGS.items()}
     (root / HOOKS).write_text(json.dumps(hooks, indent=2) + "\n")
     course, added = Course.open(root), []
     for folder in chapters:

@@ -14,7 +14,7 @@ from zoneinfo import ZoneInfo
 from filelock import FileLock
 from nbgrader.api import Gradebook, MissingEntry
 from nbgrader.coursedir import CourseDirectory
-from sqlalchemy import URL
+from sqlalchemy import URL, make_url
 from sqlalchemy.exc import DatabaseError
 from traitlets.config import Config
 
@@ -72,15 +72,28 @@ class Course:
     @cached_property
     def secret(self) -> bytes:
         """The seed of the fresh cases. It is made on first use, and never silently made again."""
+        if not self.stored_secret():
+            replace_file(self.private / "secret", secrets.token_hex(32).encode())
+        return self.stored_secret()
+
+    def stored_secret(self) -> bytes:
+        """Empty if there is none yet. Refuses if there was one."""
         path = self.private / "secret"
-        if not (path.exists() and path.read_bytes().strip()):
-            if self.graded_assignments():
-                raise Refusal(
-                    f"{path} is lost or empty, and earlier grades used it. Restore it from a "
-                    "backup, or write 64 random characters into it to regrade on new cases."
-                )
-            replace_file(path, secrets.token_hex(32).encode())
-        return path.read_bytes()
+        if path.exists() and path.read_bytes().strip():
+            return path.read_bytes()
+        if self.graded_assignments():
+            raise Refusal(
+                f"{path} is lost or empty, and earlier grades used it. Restore it from a "
+                "backup, or write 64 random characters into it to regrade on new cases."
+            )
+        return b""
+
+    @property
+    def database(self) -> URL:
+        url, file = self.directory.db_url, self.root / "gradebook.db"
+        if url == f"sqlite:///{file}":  # nbgrader's default, in which a `?` would end the path
+            return URL.create("sqlite", database=str(file))
+        return make_url(url)
 
     def folder(self, step: str, chapter: str, student: str = ".") -> Path:
         """`step` is source, release, submitted, autograded or feedback."""
@@ -149,14 +162,11 @@ class Course:
         # A new gradebook runs `alembic`, which is on the PATH only in an activated environment.
         scripts, path = sysconfig.get_path("scripts"), os.environ.get("PATH", "").split(os.pathsep)
         os.environ["PATH"] = os.pathsep.join(dict.fromkeys([scripts, *path]))
-        url, file = self.directory.db_url, self.root / "gradebook.db"
-        if url == f"sqlite:///{file}":  # nbgrader's default, in which a `?` would end the path
-            url = URL.create("sqlite", database=str(file))
         try:
             with ExitStack() as stack:
                 if writing:
                     stack.enter_context(FileLock(self.private / "lock"))
-                yield stack.enter_context(Gradebook(url, self.directory.course_id))
+                yield stack.enter_context(Gradebook(self.database, self.directory.course_id))
         except MissingEntry as error:
             raise Refusal(f"{error}. Run `nbgrader generate_assignment` for it first.") from None
         except DatabaseError as error:

@@ -26,8 +26,13 @@ FORMAT = 2
 _OLD_MOST_FILES = 200
 
 
+def marker_in(root: Path) -> Path:
+    """The file that names a course's format. A course without it is converted."""
+    return root / ".tensorschool" / "format"
+
+
 def upgrade(course: "Course") -> None:
-    marker = course.private / "format"
+    marker = marker_in(course.root)
     if marker.exists():
         if marker.read_text().strip() != str(FORMAT):
             raise Refusal(f"{course.root} was stored by a later tensorschool. Upgrade this one.")
