@@ -19,10 +19,12 @@ test: $(READY)
 test-browser: $(READY)
 	$(BIN)/pytest -m browser
 
-test-cuda: $(READY)
-	$(BIN)/python -c "import sys, torch; torch.cuda.is_available() or sys.exit('No CUDA GPU is usable here.')"
-	$(BIN)/pytest autograder/tests/checking
-	$(BIN)/tensorschool audit
+# It installs nothing, since a GPU node is often offline. Without a .venv it uses $(PYTHON).
+test-cuda:
+	OMP_NUM_THREADS=1 PYTHONPATH="$(CURDIR)/autograder$${PYTHONPATH:+:$$PYTHONPATH}" \
+	$(firstword $(wildcard $(BIN)/python) $(PYTHON)) -m pytest -m "" -k "$(ONLY)" --durations=5 \
+	--numprocesses=auto --maxprocesses=6 --maxschedchunk=1 \
+	autograder/tests/cuda autograder/tests/checking/test_devices.py
 
 lint: $(READY)
 	$(BIN)/ruff check .
