@@ -1,6 +1,7 @@
 """`tensorschool start`: a learner's own copy of the course, open in JupyterLab."""
 
 import os
+import signal
 import subprocess
 import sys
 from pathlib import Path
@@ -33,4 +34,5 @@ def open_lab(folder: Path, first_time: bool, options: list[str]) -> int:
     os.chdir(folder)
     if os.name == "posix":
         os.execv(sys.executable, command)  # so that Ctrl+C reaches Lab alone
+    signal.signal(signal.SIGINT, lambda *_: None)  # Lab gets Ctrl+C too, and needs time to stop
     return subprocess.call(command)

@@ -79,9 +79,13 @@ class Launcher:
         environment = {name: os.environ[name] for name in _PASSED_ON if name in os.environ}
         environment |= dict.fromkeys(["HOME", "USERPROFILE", "TMPDIR", "TEMP"], str(self.home))
         environment |= {"PYTHONUSERBASE": site.getuserbase(), "USER": "student", **_ENVIRONMENT}
+        python = sys.executable
+        if sys.platform == "win32":
+            # A venv's python.exe only starts the real one, which is the one to measure and stop.
+            environment["__PYVENV_LAUNCHER__"], python = python, sys._base_executable
         with (self.home / "log").open("wb") as log:
             return subprocess.Popen(
-                [sys.executable, "-m", "tensorschool.sandbox.warm", *arguments],
+                [python, "-m", "tensorschool.sandbox.warm", *arguments],
                 stdin=stdin,
                 stdout=stdout,
                 stderr=log,

@@ -1,6 +1,7 @@
 """Measures a running child against its limits."""
 
 import os
+import sys
 import time
 from collections import defaultdict
 from contextlib import suppress
@@ -57,7 +58,7 @@ class Meter:
             with self._process.oneshot():
                 cpu, clock = sum(self._process.cpu_times()[:2]), time.monotonic()
                 memory = self._process.memory_info().rss - self._memory_before
-                asleep = self._process.status() in (psutil.STATUS_SLEEPING, psutil.STATUS_STOPPED)
+                asleep = self._may_be_asleep()
         except psutil.NoSuchProcess:
             return None
         # A long gap means that the grader itself was suspended.
@@ -74,6 +75,11 @@ class Meter:
         if self._scratch and self._scratch.growth() + self._unlinked() > scratch_mb * 2**20:
             return Excess(PROCESS, f"wrote more than the limit of {scratch_mb} MB to files")
         return None
+
+    def _may_be_asleep(self) -> bool:
+        """Windows and macOS call a sleeping process running, so there all waiting counts."""
+        idle = (psutil.STATUS_SLEEPING, psutil.STATUS_STOPPED)
+        return sys.platform != "linux" or self._process.status() in idle
 
     def _unlinked(self) -> int:
         """Files that are open but have no name, as `TemporaryFile` makes them."""
