@@ -3,7 +3,7 @@ BIN := .venv/bin
 READY := .venv/ready
 CHAPTER ?= 02-dimensions
 
-.PHONY: lab install demo test test-browser test-cuda lint notebooks bench
+.PHONY: lab install demo test test-browser test-cuda test-windows lint notebooks bench
 
 lab: $(READY)
 	$(BIN)/tensorschool start my-course $(LAB_OPTIONS)
@@ -26,6 +26,10 @@ test-cuda:
 	--numprocesses=auto --maxprocesses=6 --maxschedchunk=1 \
 	autograder/tests/cuda autograder/tests/checking/test_devices.py
 
+test-windows: $(READY)
+	sh autograder/tests/windows/install.sh build/windows
+	$(BIN)/pytest -m windows autograder/tests/windows
+
 lint: $(READY)
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
@@ -39,7 +43,7 @@ bench: $(READY)
 	$(BIN)/python autograder/benchmarks/bench.py $(ONLY)
 
 $(READY): pyproject.toml constraints.txt
-	@$(PYTHON) -c "import sys; sys.version_info >= (3, 11) or sys.exit('Python 3.11 or later is needed. Try: make PYTHON=python3.12')"
+	@$(PYTHON) autograder/check_python.py
 	$(PYTHON) -m venv .venv
 	$(BIN)/python -m pip install --quiet --constraint constraints.txt --editable ".[dev]"
 	touch $@
