@@ -26,7 +26,7 @@ from tensorschool.gradebook.course import Course
 from tensorschool.notebook.colab_edition import set_up_cell, without_file_links, without_set_up
 from tensorschool.notebook.handed_in import LONGEST_CELL
 from tensorschool.sandbox import isolation
-from tiny_course import configure, run
+from tiny_course import code, configure, run
 from writing import IMPORTS, NAME, answer, declaration, exercise, graded, write_chapter
 
 DATA = random.Random(0).randbytes(LONGEST_CELL)  # so that the set-up cell is over that limit
@@ -185,6 +185,12 @@ def test_a_download_grades_like_any_other(root):
     download(root, "ids")
     download(root, "no_ids", minor=0)
     download(root, "added", edit=lambda source: f"{source}\nimport sys; sys.modules")
+    download(root, "writes")
+    folder = root / "submitted/writes" / NAME
+    (folder / "maths.py").unlink()
+    notebook = json.loads((folder / "Copy of first.ipynb").read_bytes())
+    notebook["cells"].insert(3, code(f"%%writefile maths.py\n{MODULE}"))
+    (folder / "Copy of first.ipynb").write_text(json.dumps(notebook))
     results = graded(root, lesson="first")
     for result in results.values():
         assert [mark.share for mark in result.marks.values()] == [1, 1]
