@@ -150,7 +150,14 @@ def leaves(value: Value, path: str = "") -> Iterator[tuple[str, Value]]:
 
 
 def arrays(value: Value) -> Iterator[Array]:
-    return (leaf for _, leaf in leaves(value) if isinstance(leaf, Array))
+    """The tensors and arrays in a value. It builds no paths, since every trial calls it."""
+    if isinstance(value, Array):
+        yield value
+    elif isinstance(value, Items | Fields):
+        for part in value.items if isinstance(value, Items) else value.fields.values():
+            yield from arrays(part)
+    elif isinstance(value, Compound):
+        yield from arrays(value.content)
 
 
 def mapped(value: Value, change: Callable[[Value], Value]) -> Value:

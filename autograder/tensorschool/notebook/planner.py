@@ -8,7 +8,7 @@ import ast
 import re
 import sys
 from collections.abc import Collection, Iterable, Mapping, Sequence
-from functools import cached_property
+from functools import cache, cached_property
 from typing import Literal
 
 from tensorschool.checking.model import Case, Task
@@ -158,16 +158,14 @@ class Dependencies:
     def trimmed(self, chosen: Collection[int]) -> list[str]:
         """The source of each chosen cell, and of any other only the imports that those use."""
         names = self._read_by(chosen)
-        return [
-            code.source
-            if index in chosen
-            else "\n".join(
-                ast.unparse(node)
-                for name, node in code.imports.items()
-                if _root(name) in names or name.startswith("*")
-            )
-            for index, code in enumerate(self._codes)
-        ]
+        sources = [""] * len(self._codes)
+        for index, code in enumerate(self._codes):
+            if index in chosen:
+                sources[index] = code.source
+            elif code.imports:
+                used = (n for n in code.imports if _root(n) in names or n.startswith("*"))
+                sources[index] = "\n".join(ast.unparse(code.imports[name]) for name in used)
+        return sources
 
     def _read_by(self, cells: Iterable[int]) -> frozenset[str]:
         return frozenset().union(*(self._codes[index].reads for index in cells))
@@ -209,6 +207,7 @@ class Planner:
         self.steps = steps
         self._places = {s.name: i for i, s in enumerate(steps) if not isinstance(s, Run)}
         self.targets = list(self._places)
+        self.signature = cache(self._signature)
 
     @cached_property
     def _dependencies(self) -> Dependencies:
@@ -238,7 +237,7 @@ class Planner:
             for package in analyse(source).packages
         }
 
-    def signature(self, target: str, effort: Effort) -> tuple[str, ...]:
+    def _signature(self, target: str, effort: Effort) -> tuple[str, ...]:
         """Equal for two plans in which the target must behave the same."""
         return tuple(filter(None, self._dependencies.trimmed(self.influences(target, effort))))
 

@@ -7,6 +7,7 @@ execution of a loop, the calls of one recursion, or the calls that one use of `m
 from collections import defaultdict
 from collections.abc import Hashable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 from tensorschool.checking.model import Case
 from tensorschool.checking.values import Array, Fields, Items, Value, arrays
@@ -20,7 +21,7 @@ class Measured:
     result: Value
     runs: Mapping[Hashable, int]
 
-    @property
+    @cached_property
     def shapes(self) -> list[tuple[int, ...]]:
         values = (*self.case.arguments.values(), self.result)
         return [array.shape for value in values for array in arrays(value)]
