@@ -20,7 +20,7 @@ from tensorschool.checking.devices.backends import Cuda
 from tensorschool.classroom import synthetic
 from tensorschool.grading import keys, workers
 from tensorschool.grading.submission import Assignment
-from tensorschool.notebook import handed_in
+from tensorschool.notebook import handed_in, reading
 from tensorschool.notebook.chapter import read_chapter
 from tensorschool.sandbox import gpus, isolation
 from tensorschool.sandbox.protocol import Limits
@@ -120,7 +120,7 @@ def assignment_for(chapter):
             path = EDITION / chapter.name / lesson.file
             record = records.read(path.with_suffix(records.SUFFIX))
             jobs[lesson.name] = pool.submit(keys.work_out, chapter, lesson, record, b"secret")
-            lessons.append(replace(lesson, notebook=json.loads(path.read_bytes())))
+            lessons.append(replace(lesson, notebook=reading.read(path)))
     assignment = Assignment(
         lessons=tuple(lessons),
         keys={name: job.result() for name, job in jobs.items()},
