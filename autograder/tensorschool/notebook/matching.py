@@ -36,6 +36,8 @@ def best_match(
         name = PurePosixPath(path).name
         if name in other_lessons and not lesson.exercises:
             return False  # unlike the names of exercises, ids of cells may recur in other lessons
+        if name != lesson.file and _is_run_by(path, notebooks, lesson):
+            return False
         by_name = lesson.file == (path if lesson.exercises else name)
         return by_name or not lesson.names.isdisjoint(names_in(notebooks[path].cells))
 
@@ -74,6 +76,17 @@ def best_match(
             text = f"{name} holds other answers to this lesson. The grade is for {chosen}."
             repaired.notes.append(Note("unclear", text))
     return chosen, repaired
+
+
+def _is_run_by(path: str, notebooks: dict[str, SubmittedNotebook], lesson: Lesson) -> bool:
+    """Whether a copy of the lesson runs this notebook, as `%run` does. Then it is a helper."""
+    stem = PurePosixPath(path).stem
+    return any(
+        any(stem in cell.source and cell.code.is_opaque for cell in other.cells)
+        and not lesson.names.isdisjoint(names_in(other.cells))
+        for name, other in notebooks.items()
+        if name != path
+    )
 
 
 def _as_now_released(cells: list[Cell], master: list[Cell], released: frozenset[str]) -> list[Cell]:

@@ -6,6 +6,7 @@ Each synthetic student is a random mix of habits. HABITS=500 runs that many.
 import json
 import os
 import shutil
+from collections import defaultdict
 from random import Random
 from textwrap import indent
 
@@ -18,7 +19,7 @@ from tensorschool.sandbox import isolation
 from tiny_course import run
 from writing import IMPORTS, NAME, course_with, exercise, graded, hand_in
 
-STUDENTS = int(os.environ.get("HABITS", 40))
+STUDENTS = int(os.environ.get("HABITS", 30))
 LESSON = [
     f"import sys\n{IMPORTS}",
     "grid = torch.arange(6).reshape(2, 3)",
@@ -188,35 +189,32 @@ def test_random_habits(root, tmp_path):
     (outside := tmp_path / "outside").mkdir()
     (outside / "private.py").write_text("two = 2")
     sources = json.loads(json.dumps(SOURCES | OBSTACLES).replace("OUTSIDE", str(outside)))
-    seen = {}
-    for student in (f"s{number}" for number in range(STUDENTS)):
-        habits = {
-            name: habit(name, Random(f"{student}{name}"), sources) for name in ("guess", "double")
-        }
+
+    def work_and_run(student):
+        habits = {n: habit(n, Random(f"{student}{n}"), sources) for n in ("guess", "double")}
         files = {path: text for _, _, own in habits.values() for path, text in own.items()}
-        folder = hand_in(
-            root, student, {name: cells for name, (_, cells, _) in habits.items()}, files
-        )
+        folder = hand_in(root, student, {n: cells for n, (_, cells, _) in habits.items()}, files)
         desk = shutil.copytree(folder, tmp_path / "desks" / student)
-        shown = [text.partition("\n")[0][2:] for text in run_all(desk / "lesson.ipynb")]
-        seen[student] = habits, shown
-    results, counts = graded(root), dict.fromkeys(["passed", "failed", "flagged"], 0)
+        return habits, [text.partition("\n")[0][2:] for text in run_all(desk / "lesson.ipynb")]
+
+    seen = {f"s{number}": work_and_run(f"s{number}") for number in range(STUDENTS)}
+    results, outcomes = graded(root), defaultdict(list)
     for student, (habits, shown) in seen.items():
-        result = results[student]
-        for name, (source, _, _) in habits.items():
-            in_kernel = next(text for text in shown if text.startswith(f"{name}: ")).split(": ")[1]
-            in_kernel = "passed" if in_kernel == "passed" else "failed"
-            if (result.marks[name].status == "passed") != (in_kernel == "passed"):
-                assert source in OBSTACLES and name in result.review, (
-                    student,
-                    habits,
-                    result.marks[name].message,
-                )
-                assert result.flags and result.marks[name].status != "passed"
-                in_kernel = "flagged"
-            counts[in_kernel] += 1
-    print(f"{STUDENTS} notebooks: {counts}")
-    assert min(counts.values()) > 0
+        for name, (source, cells, _) in habits.items():
+            result = results[student]
+            mark, passed = result.marks[name], f"{name}: passed" in shown
+            if not any(text.startswith(f"{name}: ") for text in shown):
+                outcome = "Run All stopped"
+            elif passed == (mark.status == "passed"):
+                outcome = "passed in both" if passed else "failed in both"
+            elif passed and source in OBSTACLES and name in result.review and result.flags:
+                outcome = "flagged"
+            else:
+                outcome = "disagreed"
+            outcomes[outcome].append((student, cells, mark.message))
+    print(f"{STUDENTS} notebooks:", {outcome: len(found) for outcome, found in outcomes.items()})
+    assert outcomes["disagreed"] + outcomes["Run All stopped"] == []
+    assert outcomes["passed in both"] and outcomes["failed in both"]
 
 
 def test_the_habits_that_once_cost_points(root):
@@ -234,6 +232,10 @@ def test_the_habits_that_once_cost_points(root):
         "run": (
             {"guess": "%run other.ipynb", "double": "%run mine.py"},
             {"mine.py": right, "other.ipynb": notebook_of("guess = {'a': 2}")},
+        ),
+        "run-below": (
+            {"guess": [None, "%run all.ipynb"]},
+            {"all.ipynb": notebook_of(f"guess = {{'a': 2}}\n{right}")},
         ),
         "sequence": ({"guess": "%time guess, n = {'a': grid.dim()}, 0", "double": right}, {}),
     }

@@ -10,13 +10,22 @@ from pathlib import Path
 from jupyter_client import BlockingKernelClient, write_connection_file
 
 _forks = multiprocessing.get_context("forkserver")
-_forks.set_forkserver_preload(["torch", "ipykernel.kernelapp", "tensorschool.learner"])
+_forks.set_forkserver_preload(
+    [
+        "ipykernel.kernelapp",
+        "ipykernel.debugger",
+        "matplotlib.pyplot",
+        "nbformat",
+        "tensorschool.learner",
+    ]
+)
 
 
 def _serve(folder, connection):
     from ipykernel.kernelapp import IPKernelApp
 
     os.chdir(folder)
+    os.dup2(os.open(os.devnull, os.O_WRONLY), 1)  # the kernel's greeting
     sys.path[:] = [entry for entry in sys.path if entry]
     IPKernelApp.launch_instance(["-f", connection, "--HistoryManager.enabled=False"])
 
