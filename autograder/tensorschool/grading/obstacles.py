@@ -98,9 +98,9 @@ def _described(step: Step, failure: Failure) -> str:
     if failure.kind == STOPPED:
         return f"{where} {failure.message}."
     if failure.line and failure.line.text and "get_ipython()" not in failure.line.text:
-        where = f"`{failure.line.text[:80]}`"
+        where = f"`{failure.line.text[:200]}`"
     return f"{where} raised {_briefly(failure)}."
 
 
 def _briefly(failure: Failure) -> str:
-    return f"{failure.kind}: {failure.message[:200]}".partition("\n")[0].rstrip(". ")
+    return f"{failure.kind}: {failure.message[:300]}".partition("\n")[0].rstrip(". ")

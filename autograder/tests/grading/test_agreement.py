@@ -234,7 +234,7 @@ def test_the_habits_that_once_cost_points(root):
             {"mine.py": right, "other.ipynb": notebook_of("guess = {'a': 2}")},
         ),
         "run-below": (
-            {"guess": [None, "%run all.ipynb"]},
+            dict.fromkeys(["guess", "double"], [None, "%run all.ipynb"]),
             {"all.ipynb": notebook_of(f"guess = {{'a': 2}}\n{right}")},
         ),
         "sequence": ({"guess": "%time guess, n = {'a': grid.dim()}, 0", "double": right}, {}),
