@@ -1,8 +1,12 @@
 """What must be true of a chapter before students may have it."""
 
+import bz2
+import gzip
 import json
+import lzma
 import re
 import shutil
+from collections.abc import Callable
 from contextlib import suppress
 from importlib.util import find_spec
 from pathlib import Path, PurePosixPath
@@ -12,6 +16,12 @@ from tensorschool.errors import Refusal
 from tensorschool.notebook.chapter import SETTINGS, Chapter
 from tensorschool.notebook.code import analyse
 from tensorschool.notebook.labels import located
+
+_DECOMPRESS: dict[str, Callable[[bytes], bytes]] = {
+    ".bz2": bz2.decompress,
+    ".gz": gzip.decompress,
+    ".xz": lzma.decompress,
+}
 
 
 def require_releasable(chapter: Chapter) -> None:
@@ -62,12 +72,15 @@ def _require_distinct_names(chapter: Chapter) -> None:
 
 def _holds_answers(chapter: Chapter, name: str) -> bool:
     """Whether a file, or one inside it if it is an archive, has a region that is to be removed."""
+    contents = [chapter.files[name]]
     with TemporaryDirectory() as unpacked:
-        with suppress(shutil.ReadError):
+        with suppress(Exception):  # each format has its own error for what it cannot read
             shutil.unpack_archive(chapter.folder / name, unpacked)
-        inside = (path.read_bytes() for path in Path(unpacked).rglob("*") if path.is_file())
-        words = [region.begin.encode() for region in chapter.markers.regions]
-        return any(word in content for content in [chapter.files[name], *inside] for word in words)
+        contents += [path.read_bytes() for path in Path(unpacked).rglob("*") if path.is_file()]
+    with suppress(Exception):
+        contents.append(_DECOMPRESS[PurePosixPath(name).suffix](contents[0]))
+    words = [region.begin.encode() for region in chapter.markers.regions]
+    return any(word in content for content in contents for word in words)
 
 
 def _mentioned(chapter: Chapter, text: str, is_code: bool) -> list[str]:
@@ -102,11 +115,16 @@ def _names_folder(text: str, folder: str, is_code: bool) -> bool:
 
 def _line_to_add(chapter: Chapter, entries: list[str]) -> str:
     files = json.dumps([*chapter.settings.files, *entries], ensure_ascii=False)
-    return f"put this line at the top of {chapter.folder / SETTINGS}: files = {files}"
+    also = "take it out of `hidden_files`, and " * any(e in chapter.hidden_files for e in entries)
+    return f"{also}put this line at the top of {chapter.folder / SETTINGS}: files = {files}"
 
 
 def _refuse_mentions(chapter: Chapter, text: str, is_code: bool) -> None:
-    if entries := _mentioned(chapter, text, is_code):
+    # Text may tell students of a file that is hidden on purpose.
+    entries = [
+        e for e in _mentioned(chapter, text, is_code) if is_code or e not in chapter.hidden_files
+    ]
+    if entries:
         raise Refusal(
             f"it mentions {', '.join(entries)}, which is not released. If students must not have "
             f"it, rename it or move it away. To release it, {_line_to_add(chapter, entries)}"

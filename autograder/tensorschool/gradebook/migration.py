@@ -16,7 +16,7 @@ from tensorschool.errors import Refusal
 from tensorschool.files import replace_file
 from tensorschool.gradebook import results
 from tensorschool.gradebook.config import CONFIG, DATABASE_SETTING
-from tensorschool.notebook import handed_in
+from tensorschool.notebook import handed_in, reading
 from tensorschool.notebook.chapter import Chapter
 
 if TYPE_CHECKING:
@@ -62,7 +62,9 @@ def _convert_chapter(course: "Course", name: str) -> None:
         digests = dict.fromkeys(["", _old_chapter_digest(chapter)], chapter.digest)
     for student in students:
         folder = course.folder("autograded", name, student)
-        with suppress(FileNotFoundError, ValueError):  # reading it later says what is wrong
+        with suppress(
+            FileNotFoundError, ValueError, KeyError, Refusal
+        ):  # reading it later says what is wrong
             if (old := json.loads((folder / results.FILE).read_bytes()))["format"] == 1:
                 submitted = course.folder("submitted", name, student)
                 work = handed_in.collect(submitted, course.settings.notebook_mb)
@@ -107,7 +109,7 @@ def _lesson(autograded: Path, old: dict[str, Any]) -> dict[str, Any]:
         n: mark | {"share": float(mark["status"] == "passed")} for n, mark in old["marks"].items()
     }
     work, texts = {}, []
-    for cell in json.loads(autograded.read_bytes())["cells"] if autograded.exists() else []:
+    for cell in reading.read(autograded)["cells"] if autograded.exists() else []:
         labels, text, is_own = (
             cell["metadata"].get("nbgrader", {}),
             cell["source"],
@@ -119,6 +121,6 @@ def _lesson(autograded: Path, old: dict[str, Any]) -> dict[str, Any]:
         if "points" in labels:
             name = cell["id"].removeprefix("check_")
             work[name], texts = texts, []
-            for output in cell.get("outputs", []):
-                marks[name]["html"] = output["data"]["text/html"]
+            for output in cell.get("outputs", []) if name in marks else []:
+                marks[name]["html"] = "".join(output.get("data", {}).get("text/html", ""))
     return old | {"marks": marks, "work": work}

@@ -33,14 +33,18 @@ class Marking:
     def run(self) -> Examination:
         tests = [cell for cell in self.lesson.cells if cell.role == "test"]
         hidden = [cell.id for cell in tests if cell.source != cell.released]
-        scores = self._examine(self.sandbox, hidden, with_hidden_tests=True).findings
+        scores = self._examine(hidden, with_hidden_tests=True).findings
         manual = [
             c.id
             for c in self.lesson.code_cells
             if c.role == "manual" and c.id in self.repaired.answered
         ]
         visible = [cell.id for cell in tests if cell.id not in scores or scores[cell.id].share < 1]
-        examination = self._examine(self.sandbox, [*self.lesson.exercises, *visible, *manual])
+        examination = self._examine([*self.lesson.exercises])
+        # Their output is shown, so they run in a process that has never held a fresh case.
+        shown = self._examine([*visible, *manual])
+        examination.findings |= shown.findings
+        examination.stops += shown.stops
         for name, finding in scores.items():
             examination.findings[name] = _without_hidden_text(
                 finding, examination.findings.get(name)
@@ -81,14 +85,12 @@ class Marking:
                 observations[name] = Observe(check.task, tuple(one.cases for one in rounds))
         return observations
 
-    def _examine(
-        self, sandbox: Sandbox, targets: list[str], with_hidden_tests: bool = False
-    ) -> Examination:
+    def _examine(self, targets: list[str], with_hidden_tests: bool = False) -> Examination:
         arrangements = (
             self._steps(cells, targets, with_hidden_tests)
             for cells in (self.repaired.as_handed_in, self.repaired.cells)
         )
-        return examine(sandbox, arrangements if targets else (), self._assess)
+        return examine(self.sandbox, arrangements if targets else (), self._assess)
 
     def _steps(self, cells: list[Cell], targets: list[str], with_hidden_tests: bool) -> list[Step]:
         """Tests are always the instructor's own. A hand-marked answer is run once it is whole."""
@@ -98,14 +100,14 @@ class Marking:
             if cell.role == "test"
         }
         cells = [replace(c, kind="code", source=tests[c.id]) if c.id in tests else c for c in cells]
-        whole = {cell.id: cell.source for cell in self.repaired.cells} | tests
+        texts = self.repaired.answers | {name: (source,) for name, source in tests.items()}
         captures = {
-            cell.id: Capture(cell.id, cell.source, cell.id in tests)
-            for cell in cells
-            if cell.id in targets
-            and cell.id not in self.lesson.exercises
-            and cell.source == whole[cell.id]
+            name: Capture(name, texts[name], name in tests)
+            for name in targets
+            if name not in self.lesson.exercises
         }
+        whole = {c.id for c in cells if c.id in captures and c.source == captures[c.id].source}
+        captures = {name: captures[name] for name in whole}
         return steps_of(cells, self._observations(targets), self.key.record.given, captures)
 
     def _assess(self, name: str, result: Result) -> Finding:

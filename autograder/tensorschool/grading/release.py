@@ -84,7 +84,9 @@ def prove(course: Course, chapter: Chapter, editions: dict[str, Notebook]) -> li
 
 def own_work(chapter: Chapter, editions: dict[str, Notebook], solved: bool) -> HandedIn:
     """A submission that holds the reference answers, or the untouched starters."""
-    files = {n: (m.solved if solved else m.starter).encode() for n, m in chapter.modules.items()}
+    files = chapter.files | {
+        n: (m.solved if solved else m.starter).encode() for n, m in chapter.modules.items()
+    }
     for lesson in chapter.lessons:
         answers = {
             c.id: c.solved for c in lesson.cells if solved and c.role in ("answer", "manual")

@@ -72,8 +72,9 @@ def grade_submission(packed_assignment: bytes, work: HandedIn, gpu: Gpu | None =
             result = _grade_lesson(
                 assignment, lesson, work, notebooks[file], file, repaired, passed
             )
-            # A file that was not read may be why a mark needs review.
-            relevant = [n for n in problems if result.review or n.file in (file, lesson.file)]
+            # A file that was not read may hold what is missing.
+            lacking = result.review or any(m.status == "unattempted" for m in result.marks.values())
+            relevant = [n for n in problems if lacking or n.file in (file, lesson.file)]
             result.notes[:] = dict.fromkeys([*result.notes, *relevant])
         else:
             repaired = Repaired(master)

@@ -6,7 +6,10 @@ from pathlib import PurePosixPath
 
 from tensorschool.notebook.code import analyse
 from tensorschool.notebook.handed_in import HandedIn
+from tensorschool.notebook.matching import names_in
 from tensorschool.notebook.notes import Note
+from tensorschool.notebook.reading import Cell
+from tensorschool.sandbox.protocol import STRAY_MODULES
 from tensorschool.sandbox.supervisor import Workplace
 
 
@@ -15,34 +18,46 @@ def lay_out(
 ) -> tuple[Workplace, list[Note]]:
     """The student's files where they put them, and the chapter's own beside the notebook."""
     folder, notes = PurePosixPath(notebook).parent, []
-    files = {PurePosixPath(name): content for name, content in work.files.items()}
-    # An LMS may have put a module in another folder than the notebook that imports it.
-    files = {folder / p.name: files[p] for p in reversed(files) if p.suffix == ".py"} | files
+    own = {PurePosixPath(name): content for name, content in work.files.items()}
+    files = {folder / name: content for name, content in chapter_files.items()}
+    for path in (path for path in files if path in own and not _same(files[path], own[path])):
+        notes.append(Note("repaired", f"{path.name} was replaced by the course's own copy."))
+    scripts = {p: content for p, content in own.items() if p.suffix == ".py" and p not in files}
     for name, starter in starters.items():
-        if folder / name not in files:
-            stem = name.removesuffix(".py")
-            renamed = [
-                p for p in files if p.parent == folder and p.suffix == ".py" and stem in p.stem
-            ]
-            renamed = [p for p in renamed if p.name not in starters and p.name not in chapter_files]
-            files[folder / name] = files[renamed[0]] if len(renamed) == 1 else starter.encode()
-            found = (
-                Note("repaired", f"{renamed[0].name} was graded as {name}.", name)
-                if len(renamed) == 1
-                else None
-            )
-            notes.append(found or Note("unreadable", f"No {name} was handed in.", name))
-    for name, content in chapter_files.items():
-        if files.get(folder / name, content).replace(b"\r\n", b"\n") != content.replace(
-            b"\r\n", b"\n"
-        ):
-            notes.append(Note("repaired", f"{name} was replaced by the course's own copy."))
-    files = {folder / name: content for name, content in chapter_files.items()} | {
-        path: content
-        for path, content in files.items()
-        if not path.is_relative_to(folder) or str(path.relative_to(folder)) not in chapter_files
-    }
+        others = {
+            p: text for p, text in scripts.items() if p.name == name or p.name not in starters
+        }
+        files[folder / name], note = _answer_module(folder / name, starter, others)
+        notes += [note] if note else []
+    files |= {path: content for path, content in own.items() if path not in files}
+    # An LMS may have put a module in another folder than the notebook that imports it.
+    for path in (path for path in scripts if path.parent != folder):
+        files.setdefault(PurePosixPath(STRAY_MODULES, path.name), scripts[path])
     return Workplace(_without_clashes(files), folder), notes
+
+
+def _same(one: bytes, other: bytes) -> bool:
+    return one.replace(b"\r\n", b"\n").strip() == other.replace(b"\r\n", b"\n").strip()
+
+
+def _answer_module(
+    path: PurePosixPath, starter: str, scripts: Mapping[PurePosixPath, bytes]
+) -> tuple[bytes, Note | None]:
+    """The file at `path` if it holds work, or else another that defines the starter's functions."""
+    changed = {p: text for p, text in scripts.items() if not _same(text, starter.encode())}
+    if path in changed:
+        return changed[path], None
+    names = analyse(starter).functions
+    copies = [p for p, text in changed.items() if 2 * len(names & _defined(text)) > len(names)]
+    if copies:
+        text = f"{copies[0]} was graded as {path.name}."
+        return changed[copies[0]], Note("unclear" if copies[1:] else "repaired", text, path.name)
+    missing = Note("unreadable", f"No {path.name} was handed in.", path.name)
+    return starter.encode(), None if path in scripts else missing
+
+
+def _defined(script: bytes) -> set[str]:
+    return names_in([Cell("text", script.decode("utf-8-sig", errors="replace"))])
 
 
 def _without_clashes(files: dict[PurePosixPath, bytes]) -> dict[str, bytes]:

@@ -4,6 +4,7 @@ import ast
 import tomllib
 from dataclasses import dataclass
 from functools import cached_property
+from glob import glob
 from hashlib import sha256
 from pathlib import Path, PurePath
 from typing import Annotated, Any
@@ -165,10 +166,11 @@ def _settings(path: Path) -> Settings:
 
 def _files_under(path: Path, folder: Path) -> set[str]:
     """The file at a path, or all files under it, relative to `folder` and without hidden ones."""
-    found = (one.relative_to(folder) for one in [path, *path.rglob("*")] if one.is_file())
-    return {
-        p.as_posix() for p in found if not any(n.startswith((".", "__pycache__")) for n in p.parts)
-    }
+    # Unlike pathlib's, this follows links to folders.
+    inside = glob("**", root_dir=path, recursive=True) if path.is_dir() else [""]  # noqa: PTH207
+    found = ((path / name).relative_to(folder) for name in inside if (path / name).is_file())
+    hidden = (".", "__pycache__")
+    return {p.as_posix() for p in found if not any(part.startswith(hidden) for part in p.parts)}
 
 
 def _matching(folder: Path, patterns: tuple[str, ...], candidates: list[str]) -> set[str]:

@@ -64,12 +64,16 @@ class Code:
 
     @cached_property
     def imports(self) -> dict[str, Import]:
-        """For each name that a top-level import binds, statements that import only that name."""
+        """For each name that a top-level import binds, a statement that imports only that name.
+
+        An import that may affect any code, such as `from m import *`, has a key beginning with `*`.
+        """
         found: dict[str, Import] = {}
         for node in (node for node in self.tree.body if isinstance(node, Import)):
             for alias in node.names:
                 (single := copy.copy(node)).names = [alias]
-                found[alias.asname or alias.name.replace("*", f"*{len(found)}")] = single
+                affects_all = alias.name == "*" or getattr(node, "module", "") == "__future__"
+                found[f"*{len(found)}" if affects_all else alias.asname or alias.name] = single
         return found
 
     @cached_property

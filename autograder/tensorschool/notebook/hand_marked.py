@@ -41,7 +41,8 @@ def may_be_answered(
     if _added_after(question.id, cells) or _added_after(slot.id, cells):
         return True
     given = {line.strip() for cell in master for line in cell.source.splitlines()}
-    placed = {index for found in answers.values() for index in found}
+    # Of several cells that were taken for one answer, one may be meant for another.
+    placed = {found[0] for found in answers.values() if len(found) == 1}
     for index, cell in enumerate(cells):
         new = "\n".join(line for line in cell.source.splitlines() if line.strip() not in given)
         if cell.kind != "code" or slot.kind == "code":

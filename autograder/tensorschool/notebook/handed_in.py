@@ -89,7 +89,8 @@ def readable_notebooks(
         try:
             notebook = reading.parse(work.files[name], name, megabytes)
         except Refusal as refusal:
-            notes.append(Note("unreadable", str(refusal), name))
+            if ".ipynb" in name.lower():  # any other JSON file is data
+                notes.append(Note("unreadable", str(refusal), name))
             continue
         # The shortest cells first, so that pasted data cannot crowd out an answer.
         cells, kept = reading.cells_of(notebook), set()

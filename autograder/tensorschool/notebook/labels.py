@@ -50,6 +50,9 @@ def labelled(
     for index, (cell, stored) in enumerate(zip(cells, notebook["cells"], strict=True)):
         with located(place, index):
             labels = _inferred(index, cells, own, declared, markers) or own[index]
+            points = labels.get("points", 0)
+            if not isinstance(points, int | float) or points < 0:
+                raise Refusal(f"it is worth {points!r} points. Give a number, 0 or more.")
             cell_id = labels.get("grade_id") or cell.id or digest(cell.source)[:8]
             if cell_id in used and labels.get("grade_id"):
                 raise Refusal(f"an earlier cell is also `{cell_id}`. Rename or delete one of them.")
@@ -105,6 +108,10 @@ def _inferred(
             raise Refusal(
                 f"it does not define `{name}`, which is checked next. Rename one of them."
             )
+        next_code = cells[index if tested_at is None else tested_at].code
+        is_helper = not cell.code.defines.isdisjoint(next_code.reads - next_code.defines)
+        if following and following.name in next_code.defines and tested_at and is_helper:
+            raise Refusal(f"nothing checks it. Move it into the cell of `{following.name}`.")
         if tested_at is not None and tested_at not in declared and not is_answer(tested_at):
             return _labels(new_id("answer"), None, solution=True)
         return _labels(new_id("manual"), _first(points, _MANUAL_POINTS), solution=True)

@@ -1,7 +1,7 @@
 """Decides which of a notebook's cells must run. Every command that runs notebooks asks here.
 
 Skipping a lesson's own cells saves most of the time of grading. It is safe for an answer that is
-*self-contained*: made only of definitions, which use nothing that a skipped cell could change.
+*self-contained*: made only of the student's own definitions, which use no file or other state.
 """
 
 import ast
@@ -61,8 +61,12 @@ class Capture(Data, frozen=True, tag=True):
     """Runs a test or a hand-marked cell, and keeps its output."""
 
     name: str
-    source: str
+    cells: tuple[str, ...]  # a student may have spread an answer over several
     is_test: bool = False
+
+    @property
+    def source(self) -> str:
+        return "\n\n".join(self.cells)
 
 
 Step = Run | Observe | Capture
@@ -143,16 +147,13 @@ class Dependencies:
             if _root(name) in names
         )
         packages = {package for node in imports for package in packages_of(node)}
-        shared = frozenset().union(
-            *(self._assigned[i] | codes[i].reads for i in closure & self._given)
-        )
         plain = [code for index, code in codes.items() if index not in declarations]
         return not (
             any(code.is_opaque for index, code in enumerate(self._codes) if index < cell)
             or any(code.makes_calls or "cuda" in _words(code) for code in plain)
             or any(map(_uses_files, codes.values()))
             or packages - _STATELESS_PACKAGES
-            or (names & shared & self._variables) - self._functions
+            or closure & self._given
         )
 
     def trimmed(self, chosen: Collection[int]) -> list[str]:

@@ -22,9 +22,13 @@ class Repaired:
 
     cells: list[Cell] = field(default_factory=list)  # the lesson, with their work put into it
     as_handed_in: list[Cell] = field(default_factory=list)
-    answered: list[str] = field(default_factory=list)
+    answers: dict[str, tuple[str, ...]] = field(default_factory=dict)  # cells' text, by answer id
     perhaps_answered: list[str] = field(default_factory=list)  # blank, but there is other text
     notes: list[Note] = field(default_factory=list)
+
+    @property
+    def answered(self) -> list[str]:
+        return list(self.answers)
 
     def note(self, text: str) -> None:
         self.notes.append(Note("repaired", text))
@@ -48,8 +52,8 @@ def repair(lesson: Lesson, master: list[Cell], submitted: list[Cell]) -> Repaire
     repaired.cells += own[-1]
     for place, slot in enumerate(master):
         if found := answers.get(slot.id):
-            repaired.answered.append(slot.id)
-            slot = replace(slot, source="\n\n".join(cells[index].source for index in found))
+            repaired.answers[slot.id] = tuple(cells[index].source for index in found)
+            slot = replace(slot, source="\n\n".join(repaired.answers[slot.id]))
         repaired.cells += [slot, *own[place]]
     for cell in lesson.cells:
         blank = cell.role == "manual" and not answers[cell.id]

@@ -87,7 +87,7 @@ def _tried(sandbox: Sandbox, gpu: Gpu) -> Working:
 
 def printed_by(sandbox: Sandbox, source: str) -> str:
     """Runs our own code as a student's would run. Any failure is the machine's."""
-    planner = Planner([Capture("trial", source, is_test=True)])
+    planner = Planner([Capture("trial", (source,), is_test=True)])
     result = sandbox.run(planner, ["trial"], "quick").results["trial"]
     assert isinstance(result, Captured)
     if failure := result.failure:

@@ -10,6 +10,7 @@ from tensorschool.checking.values import Data
 from tensorschool.notebook.planner import Step
 
 LONGEST_MESSAGE = 256 * 2**20
+STRAY_MODULES = ".stray"  # in a scratch folder: modules to import if no other has their name
 MOST_FIGURES, LARGEST_FIGURE, LONGEST_OUTPUT = 12, 2 * 2**20, 20_000  # for each cell
 
 FIRST_RUN, RETRIED_STATEMENTS, RETRIED_CHECKS = range(3)

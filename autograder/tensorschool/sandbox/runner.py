@@ -6,6 +6,7 @@ import tempfile
 from collections.abc import Callable
 from contextlib import suppress
 from functools import partial
+from importlib.machinery import ModuleSpec, PathFinder
 from pathlib import Path
 from types import CodeType
 from typing import IO, Any
@@ -121,6 +122,16 @@ def _prefer_local_modules() -> None:
             del sys.modules[name]
 
 
+class _LastResort:
+    """Finds a module in one folder, once every other way to import it has failed."""
+
+    def __init__(self, folder: Path) -> None:
+        self._path = [str(folder)]
+
+    def find_spec(self, name: str, path: object, target: object = None) -> ModuleSpec | None:
+        return None if path else PathFinder.find_spec(name, self._path)
+
+
 class _Notebook:
     """Runs a job's steps. An error costs only its own statement, except in a test.
 
@@ -130,6 +141,8 @@ class _Notebook:
     def __init__(self, job: Job, shell: Shell, send: Callable[[Data], None]) -> None:
         self.job, self.shell, self.send, self.device = job, shell, send, devices.for_checks()
         self.folder = Path.cwd()  # in a jail, the job's folder has another path
+        scratch = self.folder / os.path.relpath(job.scratch, job.folder)
+        sys.meta_path.append(_LastResort(scratch / protocol.STRAY_MODULES))
         self.place, self.statement = Place(FIRST_RUN, 0, 0), compile("", "", "exec")
         self.failures: dict[str, Failure] = {}  # of the cell that defines each answer
         self.late_statements: list[tuple[Place, CodeType]] = []
@@ -145,7 +158,7 @@ class _Notebook:
                 if isinstance(step, Run):
                     self.shell.run_statements(step.source)
                 elif isinstance(step, Capture):
-                    self.send(self.shell.capture(step.source, stop_at_error=step.is_test))
+                    self.send(self.shell.capture(step.cells, stop_at_error=step.is_test))
                 else:
                     self._observe(step, {n: namespace[n] for n in [step.name] if n in namespace})
         for place, statement in list(self.late_statements if self.late_checks else ()):

@@ -4,7 +4,7 @@ import base64
 import re
 import shlex
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from pathlib import Path
 from types import CodeType
@@ -12,6 +12,7 @@ from typing import Any
 
 from IPython.core.displayhook import DisplayHook
 from IPython.core.interactiveshell import InteractiveShell
+from IPython.display import display
 from IPython.utils.capture import capture_output
 from IPython.utils.text import SList
 from traitlets.config import Config
@@ -50,7 +51,7 @@ class Shell(InteractiveShell):
 
     def run_statements(self, source: str, stop_at_error: bool = False) -> Any:
         """Runs a cell, and returns the value of its last expression."""
-        self._first_failure, self._stop_at_error = None, stop_at_error
+        self._stop_at_error = stop_at_error
         value = self.run_cell(source, store_history=True).result
         if figures := sys.modules.get("tensorschool.sandbox.figures"):
             try:
@@ -59,10 +60,16 @@ class Shell(InteractiveShell):
                 self.showtraceback()
         return value
 
-    def capture(self, source: str, stop_at_error: bool) -> Captured:
-        self.capturing = not stop_at_error  # nobody sees a test's figures
+    def capture(self, cells: Sequence[str], stop_at_error: bool) -> Captured:
+        self.capturing, self._first_failure = (
+            not stop_at_error,
+            None,
+        )  # nobody sees a test's figures
         with capture_output() as output:
-            value = self.run_statements(source, stop_at_error)
+            for source in cells[:-1]:
+                if (value := self.run_statements(source)) is not None:
+                    display(value)
+            value = self.run_statements(cells[-1], stop_at_error)
             shown = {} if value is None else self.display_formatter.format(value)[0]  # type: ignore[union-attr]
         self.capturing = False
         bundles = [displayed.data for displayed in output.outputs]

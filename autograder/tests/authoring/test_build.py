@@ -1,5 +1,6 @@
 """`make notebooks` keeps what is the author's, and releases only what it should."""
 
+import gzip
 import json
 
 import pytest
@@ -97,6 +98,11 @@ def test_a_lesson_that_mentions_a_withheld_file_is_refused(tmp_path, cell, entry
             [],
             {"s.py": answer("f", "x"), "chapter.toml": "files = ['*.py']"},
             "s.py holds a solution",
+        ),
+        (
+            [],
+            {"s.gz": gzip.compress(answer("f", "x").encode()), "chapter.toml": "files = ['*.gz']"},
+            "s.gz holds",
         ),
         ([], {"chapter.toml": "packages = ['not_installed']"}, "install `not_installed`"),
         (

@@ -11,9 +11,11 @@ import shutil
 from importlib import import_module
 from pathlib import Path
 
+import nbformat
 import pytest
 
 from tensorschool.gradebook.course import Course
+from tensorschool.grading.feedback import write_feedback
 from tiny_course import CHAPTER, grade, run
 from writing import contents
 
@@ -57,6 +59,13 @@ def test_the_same_marks_before_and_after_a_regrade(stored):
         assert all(text in page(stored) for text in shown) and "It goes wrong on" in page(stored)
         assert len(grade(stored, force=True).graded) == 5
     run(stored, "tensorschool", "handout", CHAPTER)
+
+
+def test_an_autograded_notebook_that_jupyter_saved_again(stored):
+    path = stored / "autograded" / "ada" / CHAPTER / "first.ipynb"
+    nbformat.write(nbformat.read(path, 4), path)
+    write_feedback(Course.open(stored), CHAPTER)
+    assert "Because &lt;b&gt;x&lt;/b&gt; &amp; y." in page(stored)
 
 
 def test_marks_go_stale_once_converted_and_stay_stale_if_they_were(stored):

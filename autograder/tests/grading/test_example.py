@@ -95,10 +95,25 @@ def test_from_release_to_feedback(root):
     for student, (answers, module, _) in CLASS.items():
         hand_in(root, student, answers, {"linear.py": module} if module else {}, NAME)
     (hand_in(root, "renamed", RIGHT, {"linear (1).py": MODULE}, NAME) / "linear.py").unlink()
-    (hand_in(root, "no-module", RIGHT, {}, NAME) / "linear.py").unlink()
+    (
+        hand_in(root, "no-module", RIGHT, {"nonlinear.py": "def relu(x): ..."}, NAME) / "linear.py"
+    ).unlink()
+    hand_in(root, "beside-starter", RIGHT, {"old/mine.py": MODULE}, NAME)
+    logging = {
+        "odd_numbers": "seen = []\nodd_numbers = lambda n: seen.append(n) or 2 * arange(n) + 1"
+    }
+    logging["fit"] = ["print(seen)\nplt.plot([1])", "todo: a title", "%%time\nplt.plot([2]);"]
+    hand_in(root, "logging", RIGHT | logging, {"linear.py": MODULE}, NAME)
+    hand_in(root, "in-a-zip", {}, {"work.zip": "", "data.json": "1"}, NAME)
     results = graded(root, NAME, NAME)
+    output = results["logging"].outputs["fit"]
+    assert output.text.startswith("[]\n") and len(output.figures) == 2
+    assert [note.file for note in results["in-a-zip"].flags] == ["work.zip"]
     assert scores(root, NAME) == {s: score for s, (*_, score) in CLASS.items()} | {
         "renamed": 8,
+        "beside-starter": 8,
+        "logging": 8,
+        "in-a-zip": 0,
         "no-module": 2,
     }
     assert "No linear.py was handed in." in [note.text for note in results["no-module"].flags]

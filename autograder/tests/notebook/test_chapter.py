@@ -66,6 +66,14 @@ def test_regions_are_removed_as_nbgrader_removes_them():
         assert [cell.released for cell in lesson.cells] == [cell.source for cell in notebook.cells]
 
 
+def test_a_linked_folder_is_released(tmp_path):
+    write_chapter(
+        tmp_path / "hw", DOUBLE, {"../shared/a.csv": "1", "chapter.toml": "files = ['data/*']"}
+    )
+    (tmp_path / "hw" / "data").symlink_to(tmp_path / "shared")
+    assert read_chapter(tmp_path / "hw").files == {"data/a.csv": b"1"}
+
+
 def test_only_listed_files_are_released(tmp_path):
     files = dict.fromkeys(["data/a.csv", "data/deep/b.csv", "data/notes.txt", "pkg/m.py"], "1")
     files |= dict.fromkeys(["solution.py", "lesson.ipynb.gz", "lesson.pdf", "test.csv"], "2")
@@ -143,6 +151,8 @@ def test_the_digest_changes_only_with_what_marks_depend_on(tmp_path, old, new, s
         ),
         (exercise("f", "x", "points=N"), {}, "cell 4: write the value of `points=` out"),
         (exercise("f", "x", "uses='g'"), {}, 'uses=["f"]'),
+        ([answer("g", "x"), *exercise("f", "g(x)")], {}, "cell 3: nothing checks it"),
+        (exercise("f", "x", "points=-1"), {}, "cell 4: it is worth -1"),
         (exercise("f", "x") * 2, {}, "cell 5: an earlier cell is also `f`"),
         ([declaration("f", "module='knn'")], {}, "cell 3: there is no knn.py"),
         (

@@ -8,7 +8,7 @@ from tensorschool.notebook.planner import Observe, Planner, steps_of
 from tensorschool.notebook.reading import Cell
 
 GIVEN = [
-    "import os\nimport torch\nimport matplotlib.pyplot as plt",
+    "from __future__ import annotations\nimport os\nimport torch\nimport matplotlib.pyplot as plt",
     "SCALE = {}\ndef setup():\n    SCALE['by'] = 2",
     "setup()",
     "def helper(x):\n    return x",
@@ -23,15 +23,17 @@ def planned(answer, effort):
 
 
 @pytest.mark.parametrize("effort", ["quick", "thorough"])
-def test_a_self_contained_answer_needs_only_its_imports_and_helpers(effort):
-    answer = "TWO = 2\ndef f(x):\n    return torch.exp(helper(x)) * TWO"
-    assert planned(answer, effort) == ["import torch", GIVEN[3], answer, "f"]
+def test_a_self_contained_answer_needs_only_its_imports(effort):
+    answer = "TWO = 2\ndef f(x):\n    return torch.exp(x) * TWO"
+    imports = "from __future__ import annotations\nimport torch"
+    assert planned(answer, effort) == [imports, answer, "f"]
 
 
 @pytest.mark.parametrize(
     "answer",
     [
         "f = lambda x: x * SCALE['by']",
+        "f = lambda x: helper(x)",
         "f = torch.rand(1)",
         "def f(x, noise=torch.rand(1)): return x + noise",
         "f = lambda x: torch.load('saved.pt')",

@@ -6,9 +6,13 @@ import random
 import shutil
 
 import pytest
+from nbformat.v4 import new_markdown_cell
 
+from tensorschool.notebook.chapter import read_chapter
+from tensorschool.notebook.reading import Cell
+from tensorschool.notebook.repair import repair
 from tiny_course import CHAPTER, FULL, RIGHT, Work, code, grade, notes, result, run, scores
-from writing import contents
+from writing import IMPORTS, contents, write_chapter
 
 WRONG = {name: f"def {name}(x):\n    return x + 1" for name in RIGHT} | {"guess": "guess = 1"}
 ACCIDENTS = {}
@@ -365,3 +369,12 @@ def test_random_damage_never_changes_a_right_answers_score(course):
         work.save()
     grade(course)
     assert scores(course) == {f"seed{seed}": FULL for seed in range(80)}
+
+
+def test_an_answer_in_a_copy_of_another_questions_cell_goes_to_a_person(tmp_path):
+    questions = [new_markdown_cell(text) for text in ["Why?", "BEGIN SOLUTION\nEND SOLUTION"] * 2]
+    (lesson,) = read_chapter(write_chapter(tmp_path, [IMPORTS, *questions])).lessons
+    master = [Cell(cell.kind, cell.released, cell.id) for cell in lesson.cells]
+    first, second = (Cell("markdown", text, master[3].id) for text in ("One.", "Two."))
+    repaired = repair(lesson, master, [*master[:3], first, master[4], second])
+    assert repaired.perhaps_answered == [master[5].id]
