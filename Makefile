@@ -3,7 +3,7 @@ BIN := .venv/bin
 READY := .venv/ready
 CHAPTER ?= 02-dimensions
 
-.PHONY: lab install demo test test-browser test-cuda test-windows lint notebooks bench
+.PHONY: lab install demo test test-browser test-containers test-cuda test-windows lint notebooks bench
 
 lab: $(READY)
 	$(BIN)/tensorschool start my-course $(LAB_OPTIONS)
@@ -18,6 +18,9 @@ test: $(READY)
 
 test-browser: $(READY)
 	$(BIN)/pytest -m browser
+
+test-containers: $(READY)
+	$(BIN)/pytest autograder/tests/classroom/in_a_clean_system.py
 
 # It installs nothing, since a GPU node is often offline. Without a .venv it uses $(PYTHON).
 test-cuda:

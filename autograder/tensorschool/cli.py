@@ -152,16 +152,22 @@ def deadline(
 def handout(
     chapter: Chapter,
     output: Annotated[Path | None, Option()] = None,
-    target: Annotated[Literal["colab"] | None, Option("--for", help="Make it for this.")] = None,
+    target: Annotated[
+        Literal["colab", "gradescope"] | None, Option("--for", help="Make it for this.")
+    ] = None,
 ) -> None:
     """Zip a chapter's student edition, to hand out through an LMS."""
     from tensorschool.classroom import colab, handouts
+    from tensorschool.classroom.gradescope.packing import write_autograder
     from tensorschool.grading.release import withheld_notice
 
-    write = {None: handouts.chapter_zip, "colab": colab.write_handout}[target]
+    writers = {"colab": colab.write_handout, "gradescope": write_autograder}
+    write = writers[target] if target else handouts.chapter_zip
     output = output or Path(f"{chapter}-{target}.zip" if target else f"{chapter}.zip")
     write(course := _course(), chapter, output)
     _say(f"Wrote {output}.", withheld_notice(course.chapter(chapter)))
+    if target == "gradescope":
+        _say("It holds the solutions. Upload it as the autograder, and never give it to students.")
 
 
 @app.command("import")

@@ -40,3 +40,11 @@ def test_a_container_that_cannot_hold_a_jail_is_refused(missing):
     command = without_landlock([sys.executable, "-c", REQUIRE], DOCKER - {missing})
     said = subprocess.run(command, capture_output=True, text=True).stderr
     assert "neither does a chroot jail" in said and "default capabilities" in said
+
+
+def test_an_ordinary_user_without_landlock_is_refused():
+    command = without_landlock(
+        [sys.executable, "-c", f"import os; os.geteuid = lambda: 1; {REQUIRE}"]
+    )
+    said = subprocess.run(command, capture_output=True, text=True).stderr
+    assert "Landlock does not work" in said and "as root in a container" in said

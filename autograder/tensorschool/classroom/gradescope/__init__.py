@@ -1,0 +1,1 @@
+"""An autograder for Gradescope: `packing` makes its zip, and `autograder` runs there."""
