@@ -15,7 +15,7 @@ import torch
 
 from tensorschool import learner
 from tensorschool.checking import devices
-from tensorschool.checking.devices.backends import Cuda, Simulated, first_line
+from tensorschool.checking.devices.backends import Cuda, Simulated, first_sentence
 from tensorschool.checking.judging.exceptions import may_be_lack_of_gpu_memory
 from tensorschool.checking.model import Attempt, Case, Failure, Rules, Task
 from tensorschool.checking.observing.observe import observe, observe_in
@@ -48,7 +48,7 @@ def prepare() -> Shell:
     if not isolation.obstacle():
         isolation.readable()
     devices.use(Simulated())
-    _rehearse()  # so that no child pays for what torch loads on first use
+    _try_a_right_answer()  # so that no child pays for what torch loads on first use
     for name in ("check", "hint", "progress"):
         setattr(learner, name, lambda *names: None)
     torch.utils.data.DataLoader._get_iterator = _batches_in_process  # type: ignore[method-assign,assignment]
@@ -57,7 +57,7 @@ def prepare() -> Shell:
     return shell
 
 
-def _rehearse() -> None:
+def _try_a_right_answer() -> None:
     """Observes a correct answer. If even that fails, no student is to blame."""
     case = Case({"x": Array("float32", (2,), bytes(8), on_device=True)})
     attempt = observe(lambda x: x.unsqueeze(0) + 1, Task("", Rules(no_loops=True)), (case,))
@@ -78,7 +78,7 @@ def serve(shell: Shell, incoming: IO[bytes], outgoing: IO[bytes]) -> None:
     try:
         _enter(job)
     except Exception as error:
-        send(Ready(fault=f"{type(error).__name__}: {first_line(error)}."))
+        send(Ready(fault=f"{type(error).__name__}: {first_sentence(error)}."))
         return
     send(Ready())
     _Notebook(job, shell, send).run()
@@ -105,7 +105,7 @@ def _enter(job: Job) -> None:
         Path(torch.__file__).open().close()  # torch imports more as it goes, so it must be in reach
     if job.gpu:
         devices.use(Cuda(job.gpu.share_mb))
-        _rehearse()
+        _try_a_right_answer()
 
 
 def _prefer_local_modules() -> None:

@@ -271,7 +271,15 @@ def test_the_machines_device_is_not_the_inputs():
 
 
 @pytest.mark.parametrize(
-    "use", ["torch.cuda.Stream()", "torch.cuda.Event()", "torch.cuda.reset_peak_memory_stats()"]
+    "use",
+    [
+        "torch.cuda.Stream()",
+        "torch.cuda.Event()",
+        "torch.cuda.reset_peak_memory_stats()",
+        "torch.cuda.memory_summary()",
+        "torch.Stream('cuda')",
+        "torch.accelerator.current_stream()",
+    ],
 )
 def test_what_is_not_simulated_leaves_the_cpus_verdict(use):
     Judged(shifted, vectors).passes(lambda x: [x.is_cuda and eval(use), shifted(x)][1])

@@ -30,6 +30,7 @@ pytestmark = pytest.mark.cuda
 REPOSITORY = Path(__file__).parents[3]
 SOLUTIONS, EDITION = REPOSITORY / "solutions", REPOSITORY / "notebooks"
 LIMITS = Limits(isolation=not isolation.obstacle())
+PRELOAD = ("torch._dynamo", "matplotlib.pyplot", "sklearn.datasets")
 # Chances of a right and of a wrong answer.
 STUDENTS = {"right": (1, 0), "wrong": (0, 1), "mixed": (0.5, 0.4)}
 # On CUDA this ruins the context, which must cost no marks.
@@ -129,14 +130,14 @@ def assignment_for(chapter):
         references={name: chapter.reference_code(name) for name in chapter.exercises},
         released=frozenset(),
         limits=LIMITS,
-        preload=(),
+        preload=PRELOAD,
     )
     return msgspec.msgpack.encode(assignment)
 
 
 def marks(packed, works):
     with ExitStack() as cleanup:
-        pool = workers.Local(cleanup, workers.count(0, len(works)), ("torch._dynamo",), LIMITS)
+        pool = workers.Local(cleanup, workers.count(0, len(works)), PRELOAD, LIMITS)
         assert not pool.notes
         pool.assign(packed)
         futures = {student: pool.grade(work) for student, work in works.items()}

@@ -61,11 +61,15 @@ class Runtime(TorchFunctionMode):
 
 def install(name, undo):
     runtime = Runtime(name)
+    generator = SimpleNamespace(
+        **dict.fromkeys(["get_state", "set_state", "manual_seed"], runtime.synchronize)
+    )
     undo.enter_context(simulation())
     undo.enter_context(runtime)
     undo.enter_context(patch.object(backends, "simulation", runtime.bypassed))
     for function, stand_in in {
         "is_available": lambda: True,
+        "default_generators": (generator,),
         "synchronize": runtime.synchronize,
         "get_device_name": lambda: f"Stand-in {name}",
         "mem_get_info": lambda: (runtime.free_mb * MB, TOTAL_MB * MB),

@@ -8,7 +8,14 @@ from contextlib import AbstractContextManager, ExitStack, contextmanager
 import torch
 
 from tensorschool.checking.devices import simulated_cuda
-from tensorschool.checking.devices.backends import MPS, Backend, Cuda, Mps, Simulated, first_line
+from tensorschool.checking.devices.backends import (
+    MPS,
+    Backend,
+    Cuda,
+    Mps,
+    Simulated,
+    first_sentence,
+)
 from tensorschool.checking.devices.simulated_tensors import SIMULATED
 
 _chosen: dict[str, Backend] = {}
@@ -44,9 +51,9 @@ def _cuda_if_it_works() -> Backend:
             if not _switched_off() and torch.cuda.is_available():
                 return Cuda()
             # torch reports a driver that is too old only in a warning.
-            problem = first_line(warned[0].message) if warned else ""
+            problem = first_sentence(warned[0].message) if warned else ""
         except Exception as error:
-            problem = first_line(error)
+            problem = first_sentence(error)
             _until_exit.enter_context(simulated_cuda.hiding_the_gpu())
     if not problem:
         return Simulated()
@@ -60,7 +67,7 @@ def _mps_if_it_works() -> Backend | None:
     try:
         return Mps()
     except Exception as error:
-        return Simulated(why=f"The GPU cannot be used ({first_line(error)})")
+        return Simulated(why=f"The GPU cannot be used ({first_sentence(error)})")
 
 
 def second_device() -> AbstractContextManager[torch.device]:

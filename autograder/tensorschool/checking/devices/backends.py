@@ -1,5 +1,6 @@
 """The kinds of second device, behind one interface: CUDA, Apple's MPS and the simulated one."""
 
+import traceback
 import warnings
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
@@ -35,6 +36,10 @@ class Backend(ABC):
         """Waits for queued work. Returns any error that has made the device unusable."""
         return ""
 
+    def does_not_simulate(self, error: BaseException) -> bool:
+        """Whether an error came from a part of CUDA that this device only stands in for."""
+        return False
+
     def lacks_its_share(self) -> bool:
         """Whether other processes hold memory that this one is entitled to."""
         return False
@@ -55,6 +60,14 @@ class Simulated(Backend):
             f"{self.why}, so using the simulated device. "
             f"It is called {SIMULATED} and follows a GPU's rules, but it computes on the CPU."
         )
+
+    def does_not_simulate(self, error: BaseException) -> bool:
+        # The words of such errors vary with torch's build and the driver, so go by their source.
+        *_, (frame, _) = traceback.walk_tb(error.__traceback__)
+        package = str(frame.f_globals.get("__name__")).split(".")[:2]
+        from_cuda = package in (["torch", "cuda"], ["torch", "accelerator"])
+        is_misuse = isinstance(error, TypeError | ValueError)
+        return isinstance(error, torch.AcceleratorError) or (from_cuda and not is_misuse)
 
 
 class Cuda(Backend):
@@ -88,7 +101,7 @@ class Cuda(Backend):
         try:
             torch.cuda.synchronize()
         except RuntimeError as error:
-            return first_line(error)
+            return first_sentence(error)
         return ""
 
     def lacks_its_share(self) -> bool:
@@ -122,5 +135,5 @@ def try_kernels(device: torch.device) -> None:
         raise RuntimeError("a test calculation gave a wrong result")
 
 
-def first_line(error: object) -> str:
-    return str(error).strip().partition("\n")[0].rstrip(". ")
+def first_sentence(error: object) -> str:
+    return str(error).strip().partition("\n")[0].partition(". ")[0].rstrip(". ")

@@ -6,6 +6,7 @@ import textwrap
 from tensorschool.checking.model import Failure, Trial
 
 STOPPED = "Stopped"  # the kind of a failure that is a limit or a crash, not an exception
+NOT_SIMULATED = "NotSimulated"  # the kind of an error from a part of CUDA that is not simulated
 RESTART = (
     "After such an error CUDA refuses all further work. In a notebook, restart the kernel and run "
     "the cells again, without the line that caused it."
@@ -25,6 +26,7 @@ _DEVICE_GAP = (
     # What torch says when the simulated device passes a call on to a CUDA that is not there.
     r"|not compiled with CUDA|compiled without CUDA|requires CUDA support|dummy base class"
     r"|no attribute '_cuda_|Cannot initialize CUDA|Found no NVIDIA driver|No CUDA GPUs are"
+    r"|not linked with support for cuda"
 )
 
 _MEANINGS = {
@@ -128,7 +130,7 @@ def is_excused(trial: Trial, failure: Failure | None) -> bool:
 
 def is_device_gap(failure: Failure | None) -> bool:
     """Whether the device lacks something: CUDA has no integer matmul, the simulator no streams."""
-    if failure is None or not re.search(_DEVICE_GAP, failure.message):
+    if not (failure and (failure.kind == NOT_SIMULATED or re.search(_DEVICE_GAP, failure.message))):
         return False
     # An answer cannot declare its own gap.
     return not re.search(r"\b(raise|assert)\b", failure.line.text if failure.line else "")

@@ -113,7 +113,7 @@ def _observe_trials(answer: Any, task: Task, cases: tuple[Case, ...], backend: B
                 for trial in group:
                     watching = watch.over_one_trial() if task.rules.on_code else nullcontext()
                     try:
-                        seen = _observe_trial(answer, task, trial, device, watching)
+                        seen = _observe_trial(answer, task, trial, backend, device, watching)
                     except (torch.OutOfMemoryError, torch.AcceleratorError) as error:
                         seen = Observation(failure=failure_of(error))  # while making the inputs
                     # A GPU reports an error late, and every later trial would fail with it.
@@ -160,6 +160,7 @@ def _observe_trial(
     answer: Any,
     task: Task,
     trial: Trial,
+    backend: Backend,
     device: torch.device,
     watching: AbstractContextManager[None],
 ) -> Observation:
@@ -188,7 +189,10 @@ def _observe_trial(
     except KeyboardInterrupt:
         raise
     except BaseException as error:
-        return Observation(failure=failure_of(error), printed=clean_text(printed.getvalue()))
+        failure = failure_of(error)
+        if trial.on_device and backend.does_not_simulate(error):
+            failure = replace(failure, kind=exceptions.NOT_SIMULATED)
+        return Observation(failure=failure, printed=clean_text(printed.getvalue()))
     del held
     return Observation(
         result,

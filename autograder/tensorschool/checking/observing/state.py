@@ -42,6 +42,11 @@ def reset(seed: int) -> None:
         torch.set_default_device(None)
 
 
+def _restore_generator(generator: torch.Generator, state: torch.Tensor) -> None:
+    with suppress(torch.AcceleratorError):  # CUDA refuses this too after a device-side assert
+        generator.set_state(state)
+
+
 def _default_device() -> torch.device | None:
     # torch.get_default_device cannot tell "never set" from "set to the CPU".
     context = getattr(torch._GLOBAL_DEVICE_CONTEXT, "device_context", None)
@@ -69,7 +74,7 @@ def undisturbed() -> Iterator[None]:
     """Runs the block in full precision, and undoes what it does to process-wide settings."""
     with ExitStack() as undo:
         for generator in _generators():
-            undo.callback(generator.set_state, generator.get_state())
+            undo.callback(_restore_generator, generator, generator.get_state())
         undo.callback(np.random.set_state, np.random.get_state())
         undo.callback(random.setstate, random.getstate())
         undo.callback(torch.set_grad_enabled, torch.is_grad_enabled())
