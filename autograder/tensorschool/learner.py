@@ -106,9 +106,8 @@ def check(name: str) -> None:
         found = _find(name)
         verdict = _verdict(found, namespace)
         if verdict.status != "passed":
-            faulty = [
-                n for n in found.task.uses if _verdict(_find(n), namespace).status != "passed"
-            ]
+            earlier = {used: _verdict(_find(used), namespace) for used in verdict.builds_on}
+            faulty = [used for used, one in earlier.items() if one.status != "passed"]
             verdict = with_earlier_faults(verdict, faulty)
         if name not in declared:
             remarks = filter(None, _remarks(name, verdict, namespace))

@@ -15,7 +15,7 @@ from tensorschool.authoring.exercises import Exercise
 from tensorschool.authoring.mutants import surviving_mutants
 from tensorschool.authoring.release_rules import require_releasable
 from tensorschool.checking.judging.judge import judge
-from tensorschool.checking.model import DEFAULT_SECONDS, Check, Round, Verdict
+from tensorschool.checking.model import DEFAULT_SECONDS, Check, Round, Task, Verdict
 from tensorschool.checking.observing.learner_code import fingerprint
 from tensorschool.checking.observing.observe import observe_in
 from tensorschool.checking.values import Fields, Items, arrays
@@ -24,7 +24,7 @@ from tensorschool.notebook import reading
 from tensorschool.notebook.chapter import Chapter, read_chapter
 from tensorschool.notebook.code import analyse
 from tensorschool.notebook.labels import CHECK_PREFIX
-from tensorschool.notebook.lesson import Lesson, used_by
+from tensorschool.notebook.lesson import Lesson
 from tensorschool.notebook.markers import Markers
 from tensorschool.notebook.planner import Dependencies
 
@@ -75,7 +75,7 @@ def audit_lesson(chapter: Chapter, lesson: Lesson, seeds: int | None = None) -> 
                     audit.faults += _right_answers(exercise, check, count)
                     audit.faults += _wrong_answers(exercise, check)
                     audit.faults += _giveaways(chapter, lesson, check)
-                    audit.faults += _undeclared_uses(chapter, lesson, name)
+                    audit.faults += _undeclared_uses(chapter, lesson, check.task)
                     audit.advice += _missing_evidence(exercise, check)
                     audit.advice += _weak_cases(exercise, check)
                     audit.advice += surviving_mutants(exercise, check).survivors
@@ -202,11 +202,9 @@ def _starters(chapter: Chapter, lesson: Lesson, checks: dict[str, Check]) -> dic
     return statuses
 
 
-def _undeclared_uses(chapter: Chapter, lesson: Lesson, name: str) -> Iterator[str]:
-    declared = used_by(name, chapter.exercises)
-    for other in sorted(
-        analyse(chapter.reference_code(name)).reads & lesson.exercises.keys() - {name, *declared}
-    ):
+def _undeclared_uses(chapter: Chapter, lesson: Lesson, task: Task) -> Iterator[str]:
+    called = analyse(chapter.reference_code(task.name)).reads & lesson.exercises.keys()
+    for other in sorted(called - {task.name, *task.uses}):
         yield f'It uses `{other}`, so one slip would cost two exercises. Add `uses=["{other}"]`.'
 
 

@@ -5,9 +5,10 @@ import inspect
 import sys
 import textwrap
 import zlib
-from collections.abc import Callable, Collection, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, field
+from itertools import takewhile
 from pathlib import Path
 from typing import Any, Never, TypeVar, Unpack
 
@@ -28,6 +29,7 @@ from tensorschool.authoring.variations import variations
 from tensorschool.checking.judging import breaches, exceptions, parts
 from tensorschool.checking.judging.accuracy import reaches_goal, scored
 from tensorschool.checking.model import (
+    CODE_RULES,
     DEFAULT_SECONDS,
     Attempt,
     Breach,
@@ -193,6 +195,22 @@ def _home(name: object, module: str, notebook: dict[str, Any]) -> dict[str, Any]
     return namespace
 
 
+def _earlier_puzzles(task: Task, notebook: dict[str, Any]) -> Iterator[str]:
+    """The earlier exercises with the same `allow` or `max_lines`, which an answer may call.
+
+    They are judged by the same rules on the code, so nothing forbidden can be hidden in them.
+    """
+
+    def on_code(rules: Rules) -> list[object]:
+        return [getattr(rules, keyword) for keyword in CODE_RULES]
+
+    if task.rules.allow is not None or task.rules.max_lines:
+        earlier = takewhile(lambda name: name != task.name, notebook.get(DECLARED, {}))
+        for name in earlier:
+            if on_code(notebook[DECLARED][name].task.rules) == on_code(task.rules):
+                yield name
+
+
 def _examples(name: str, example: object) -> list[Drafted]:
     drafts: list[Any] = list(example) if isinstance(example, list | tuple) else [example]
     if not drafts or not all(isinstance(draft, Drafted) for draft in drafts):
@@ -224,6 +242,7 @@ def exercise(
         raise Refusal(f"{name}: `uses` names the exercise itself. List only earlier exercises.")
     if task.parts and not parts.value_parts(task):
         raise Refusal(f'{name}: no part is about what the answer computes. Add the part "result".')
+    task = replace(task, uses=(*dict.fromkeys([*task.uses, *_earlier_puzzles(task, notebook)]),))
     declared = Exercise(
         task,
         home[name],

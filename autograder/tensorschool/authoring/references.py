@@ -26,7 +26,7 @@ from tensorschool.files import write_files
 from tensorschool.notebook.chapter import Chapter
 from tensorschool.notebook.code import Definition, analyse, called_name
 from tensorschool.notebook.labels import CHECK_PREFIX, located
-from tensorschool.notebook.lesson import Lesson
+from tensorschool.notebook.lesson import Lesson, used_by
 from tensorschool.notebook.planner import Dependencies
 
 # A kernel carries `from __future__` from cell to cell, and allows `await` outside a function.
@@ -149,17 +149,15 @@ def _helpers(chapter: Chapter, lesson: Lesson) -> set[str]:
 def _complete(exercise: Exercise, chapter: Chapter, lesson: Lesson) -> None:
     """Adds to a declared exercise what only the lesson as a whole can tell."""
     task, declaration = exercise.task, lesson.exercises[exercise.task.name]
-    if (task.module, task.uses, task.parts) != (
-        declaration.module,
-        declaration.uses,
-        declaration.parts,
-    ):
-        raise Refusal("write `module=`, `uses=` and `parts=` out in the call of `exercise` itself.")
+    if (task.module, task.parts) != (declaration.module, declaration.parts):
+        raise Refusal("write `module=` and `parts=` out in the call of `exercise` itself.")
     starters = {cell.id: cell.released for cell in lesson.cells}
     if not task.module and task.name not in starters:
         raise Refusal(f"`{task.name}` has no answer cell. Put its answer in a solution region.")
     starter = chapter.modules[f"{task.module}.py"].starter if task.module else starters[task.name]
-    exercise.task = replace(task, starter=starter)
+    reached = used_by(task.name, chapter.exercises).union(task.uses)
+    uses = tuple(name for name in chapter.exercises if name in reached)
+    exercise.task = replace(task, starter=starter, uses=uses)
     if task.rules.on_code:
         exercise.give(_helpers(chapter, lesson))
 

@@ -120,6 +120,7 @@ class Attempt(Data, frozen=True):
     untouched: bool = False  # the code is still the starter's
     told_of_gpu: bool = False  # it asked whether there is a GPU, and the simulator said yes
     stopped: Failure | None = None  # its cell failed, or it met a limit
+    builds_on: tuple[str, ...] = ()  # the answers in `Task.uses` that its code names
 
 
 class Round(Data, frozen=True):
@@ -170,3 +171,4 @@ class Verdict(Data, frozen=True):
     line: Line | None = None
     evidence: Evidence | None = None
     parts: tuple[PartResult, ...] = ()  # one for each part of the task
+    builds_on: tuple[str, ...] = ()  # as in the attempt

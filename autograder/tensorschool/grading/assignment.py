@@ -97,9 +97,8 @@ def packed(
     limits: Limits,
     preload: tuple[str, ...],
 ) -> bytes:
-    used = chapter.exercises.keys() & {
-        name for one in chapter.exercises.values() for name in one.uses
-    }
+    checks = (check for key in keys.values() for check in key.record.checks.values())
+    used = {name for check in checks for name in check.task.uses}
     assignment = Assignment(
         lessons=tuple(
             replace(lesson, notebook=editions[lesson.name]) for lesson in chapter.lessons

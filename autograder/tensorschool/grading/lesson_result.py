@@ -11,6 +11,7 @@ from tensorschool.display.verdicts import picture
 from tensorschool.gradebook.results import LessonResult, Mark
 from tensorschool.grading.assessing import Finding
 from tensorschool.grading.workplace import definition_lines
+from tensorschool.notebook.code import analyse
 from tensorschool.notebook.handed_in import is_notebook
 from tensorschool.notebook.lesson import Lesson
 from tensorschool.notebook.notes import Note
@@ -95,7 +96,7 @@ def flag_doubts(
     files: Mapping[str, bytes],
     given: Collection[str],
 ) -> None:
-    """Flags a blank answer that may stand elsewhere, and code that could evade the rules."""
+    """Flags an answer that may stand elsewhere, a broken module, and code that evades rules."""
     given = {PurePosixPath(name).name for name in given}
     own_files = [name for name in files if PurePosixPath(name).name not in given]
     documents = [name for name in own_files if _DOCUMENT.search(name) and not is_notebook(name)]
@@ -104,6 +105,9 @@ def flag_doubts(
             where = ", ".join(documents[:3]) or "another cell"
             result.review[cell.id] = f"An answer to mark by hand is blank, but may be in {where}."
             result.notes.append(Note("unclear", result.review[cell.id]))
+    for name in (name for name, text in result.modules.items() if not analyse(text).valid):
+        text = f"{name} has a syntax error, so none of the answers in it could run."
+        result.notes.append(Note("unclear", text))
     code = [cell.source for cell in repaired.cells if not cell.id or cell.id in repaired.answered]
     code += [files[name].decode(errors="replace") for name in own_files if name.endswith(".py")]
     if lesson.exercises and any(map(_MEDDLING.search, code)):

@@ -67,15 +67,21 @@ class Marking:
         second = examine(replace(self.sandbox, workplace=place), [steps], self._assess).findings[
             name
         ]
-        names = [one.name for one in faulty]
+        failing = [one.name for one in faulty]
+        first = with_earlier_faults(finding.verdict, failing)
         if second.share <= finding.share:
-            return replace(finding, verdict=with_earlier_faults(finding.verdict, names))
-        listed, right = " and ".join(f"`{used}`" for used in names), second.share == 1
-        message = f"{'Right' if right else 'Partly right'} when it is given a correct {listed}."
-        details = ("A mistake in an earlier answer is counted only once.",)
-        verdict = Verdict(name, "passed" if right else "failed", message, message, details)
-        verdict = structs.replace(verdict, parts=second.verdict.parts)
-        return Finding(verdict, second.share, "" if right else finding.obstacle)
+            return replace(finding, verdict=first)
+        called = [used for used in first.builds_on if used in failing] or failing
+        given = f"when it is given a correct {' and '.join(f'`{used}`' for used in called)}"
+        if second.share == 1:
+            once = ("A mistake in an earlier answer is counted only once.",)
+            verdict = Verdict(name, "passed", f"Right {given}.", details=once)
+            return Finding(structs.replace(verdict, parts=second.verdict.parts), 1.0)
+        details = (*first.details, f"The points are those that it earns {given}.")
+        verdict = structs.replace(
+            first, status="failed", details=details, parts=second.verdict.parts
+        )
+        return Finding(verdict, second.share, finding.obstacle)
 
     def _observations(self, targets: Collection[str]) -> dict[str, Observe]:
         observations = {}

@@ -66,8 +66,8 @@ def _verdicts(
     steps = steps_of([Cell(cell.kind, cell.source) for cell in cells], observations, record.given)
     findings, planner = examine(sandbox, [steps], assess).findings, Planner(steps)
     verdicts: list[Verdict] = []
-    for name, check in record.checks.items():
-        faulty = [used for used in check.task.uses if used in findings and findings[used].share < 1]
+    for name in record.checks:
+        faulty = [other for other, finding in findings.items() if finding.share < 1]
         verdict = with_earlier_faults(findings[name].verdict, faulty)
         if warning := package_warning(planner.packages_for(name), record.packages, folder):
             verdict = replace(verdict, details=(*verdict.details, warning))

@@ -15,7 +15,7 @@ from tensorschool.grading.keys import LessonKey
 from tensorschool.grading.marking import Marking
 from tensorschool.notebook import handed_in, reading
 from tensorschool.notebook.handed_in import HandedIn, SubmittedNotebook
-from tensorschool.notebook.lesson import Lesson, used_by
+from tensorschool.notebook.lesson import Lesson
 from tensorschool.notebook.matching import best_match
 from tensorschool.notebook.notes import Note
 from tensorschool.notebook.repair import Repaired
@@ -119,7 +119,7 @@ def _judge_on_references(
     """Gives an answer its points if it failed only because an answer that it uses did."""
     exercises = {n: one for lesson in assignment.lessons for n, one in lesson.exercises.items()}
     passed = passed | {name for name, finding in findings.items() if finding.share == 1}
-    for name in marking.lesson.exercises:
-        if name not in passed and (faulty := used_by(name, exercises) - passed):
+    for name, check in marking.key.record.checks.items():
+        if name not in passed and (faulty := {*check.task.uses} - passed):
             declarations = [one for one in exercises.values() if one.name in faulty]
             findings[name] = marking.on_top_of(findings[name], declarations, assignment.references)

@@ -117,6 +117,8 @@ def test_from_release_to_feedback(root):
         "no-module": 2,
     }
     assert "No linear.py was handed in." in [note.text for note in results["no-module"].flags]
+    assert "syntax error" in results["syntax"].flags[0].text
+    assert "builds on" not in results["blank"].marks["loss_and_gradient"].message
     assert "correct `predict`" in results["one-slip"].marks["loss_and_gradient"].message
 
     run(root, "tensorschool", "feedback", NAME)

@@ -1,14 +1,15 @@
 """Points from an answer that fails to the earlier answers that it builds on."""
 
-from collections.abc import Sequence
+from collections.abc import Collection
 
 from msgspec.structs import replace
 
 from tensorschool.checking.model import Verdict
 
 
-def with_earlier_faults(verdict: Verdict, faulty: Sequence[str]) -> Verdict:
-    """The verdict, led by the names of the answers in `uses` that do not pass."""
+def with_earlier_faults(verdict: Verdict, failing: Collection[str]) -> Verdict:
+    """The verdict, led by the names of the failing answers that its code calls."""
+    faulty = [name for name in verdict.builds_on if name in failing]
     if verdict.status == "passed" or not faulty:
         return verdict
     names, one = " and ".join(f"`{name}`" for name in faulty), len(faulty) == 1

@@ -25,7 +25,8 @@ def judge(check: Check, attempt: Attempt, on: Round | None = None) -> Verdict:
     else:
         credit = parts.all_or_nothing(task, verdict.status == "passed")
     source = [f"This checks `{task.module}.py` as it was last saved."] if task.module else []
-    return replace(verdict, details=(*verdict.details, *source), parts=credit)
+    details = (*verdict.details, *source)
+    return replace(verdict, details=details, parts=credit, builds_on=attempt.builds_on)
 
 
 def _verdict(check: Check, attempt: Attempt, on: Round | None, notes: list[str]) -> Verdict:

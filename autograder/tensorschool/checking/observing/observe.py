@@ -25,6 +25,7 @@ from tensorschool.checking.observing.capture import LONGEST_TEXT, Live, capture,
 from tensorschool.checking.observing.learner_code import (
     DRIVER_FILE,
     failure_of,
+    helpers_of,
     is_learners,
     is_starter,
     names_in,
@@ -70,6 +71,12 @@ def _observe_module(file: Path, task: Task, cases: tuple[Case, ...]) -> Attempt:
 def observe(answer: Any, task: Task, cases: tuple[Case, ...]) -> Attempt:
     if task.prediction:
         return _observe_prediction(answer, task)
+    named = names_in(answer).union(helpers_of(answer)) if task.uses else ()
+    attempt = _observe_code(answer, task, cases)
+    return replace(attempt, builds_on=tuple(name for name in task.uses if name in named))
+
+
+def _observe_code(answer: Any, task: Task, cases: tuple[Case, ...]) -> Attempt:
     backend = devices.for_checks()
     if error := backend.lasting_error():
         raise Refusal(f"Code that ran earlier failed on the GPU ({error}). {exceptions.RESTART}")
