@@ -25,8 +25,8 @@ test-containers: $(READY)
 # It installs nothing, since a GPU node is often offline. Without a .venv it uses $(PYTHON).
 test-cuda:
 	OMP_NUM_THREADS=1 PYTHONPATH="$(CURDIR)/autograder$${PYTHONPATH:+:$$PYTHONPATH}" \
-	$(firstword $(wildcard $(BIN)/python) $(PYTHON)) -m pytest -m "" -k "$(ONLY)" --durations=5 \
-	--numprocesses=auto --maxprocesses=6 --maxschedchunk=1 \
+	$(firstword $(wildcard $(BIN)/python) $(PYTHON)) -m pytest -m "" --durations=5 \
+	$(if $(ONLY),-k "test_a_gpu_works or ($(ONLY))") --numprocesses=auto --maxprocesses=6 --maxschedchunk=1 \
 	autograder/tests/cuda autograder/tests/checking/test_devices.py
 
 test-windows: $(READY)
