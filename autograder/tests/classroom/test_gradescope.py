@@ -9,12 +9,13 @@ import pytest
 
 import gradescope_class
 from gradescope_class import MARKUP, NAME, assert_same_marks, results_in, submit
-from tensorschool.classroom.gradescope.packing import write_autograder
+from tensorschool.classroom.gradescope.packing import _requirements
 from tensorschool.errors import Refusal
 from tensorschool.gradebook.course import Course
+from tensorschool.notebook.chapter import read_chapter
 from tensorschool.sandbox import isolation
-from tiny_course import CHAPTER, scores
-from writing import graded
+from tiny_course import scores
+from writing import IMPORTS, exercise, graded, write_chapter
 
 pytestmark = pytest.mark.skipif(bool(isolation.obstacle()), reason="no isolation here")
 
@@ -59,8 +60,12 @@ def test_the_zip_gives_the_marks_of_grade(tmp_path):
     assert "DecodeError" in for_staff and "DecodeError" not in str(failed)
 
 
-def test_a_release_that_is_out_of_date_is_refused(course, tmp_path):
-    lesson = course / "source" / CHAPTER / "first.ipynb"
-    lesson.write_text(lesson.read_text().replace("FACTOR = 7", "FACTOR = 8"))
-    with pytest.raises(Refusal, match="generate_assignment"):
-        write_autograder(Course.open(course), CHAPTER, tmp_path / "autograder.zip")
+def test_the_chapters_packages_are_required(tmp_path):
+    def required(promised):
+        files = {"chapter.toml": f"packages = [{promised!r}]"}
+        cells = [IMPORTS, "import yaml", *exercise("double", "x * 2")]
+        return _requirements(read_chapter(write_chapter(tmp_path, cells, files)))
+
+    assert {f"PyYAML=={version('PyYAML')}", f"pytest=={version('pytest')}"} < {*required("pytest")}
+    with pytest.raises(Refusal, match="promises `not_installed`"):
+        required("not_installed")
