@@ -107,6 +107,7 @@ def loaded(chapter: Chapter, lesson: Lesson) -> Iterator[dict[str, Exercise]]:
 
 
 def _run_solution(chapter: Chapter, lesson: Lesson, namespace: dict[str, Any]) -> None:
+    """Runs the cells that the exercises need, and every cell that could affect those."""
     cells = lesson.code_cells
     checks = [index for index, cell in enumerate(cells) if cell.role == "check"]
     given = [index for index, cell in enumerate(cells) if cell.role not in ("check", "answer")]
@@ -114,10 +115,9 @@ def _run_solution(chapter: Chapter, lesson: Lesson, namespace: dict[str, Any]) -
     answers = [index for index, cell in enumerate(cells) if cell.id in lesson.exercises]
     helpers = [index for index in given if _only_defines(cells[index].source)]
     needed = dependencies.closure([*checks, *answers])
-    above = max(
-        (i for i in [*checks, *answers] if not dependencies.is_self_contained(i, checks)), default=0
-    )
-    sources = dependencies.trimmed({*needed, *helpers, *dependencies.closure(range(above))})
+    dependent = [i for i in [*checks, *answers] if not dependencies.is_self_contained(i, checks)]
+    above = dependencies.closure(range(max(dependent, default=0)))
+    sources = dependencies.trimmed({*needed, *helpers, *above})
     for index, (cell, source) in enumerate(zip(cells, sources, strict=True)):
         # A cell that is run only for its possible effects may fail, as a demonstration often does.
         with blamed_on(chapter, lesson, cell.id), suppress(*[Exception] * (index not in needed)):

@@ -16,7 +16,7 @@ from tensorschool.errors import Refusal
 SUFFIX = ".checks"
 _HEADER = b"tensorschool record 2\n"
 _HEADER_1 = b"tensorschool record 1\n"
-# Raise it whenever the same answer gives another observation, so that stored ones are made again.
+# Raise it whenever the same solution gives another record, so that stored ones are made again.
 OBSERVER_VERSION: int = 2
 
 _LONGEST_STRING_1 = 2000

@@ -37,7 +37,7 @@ class Settings(Limits, frozen=True, forbid_unknown_fields=True):
     """`c.Tensorschool` in nbgrader_config.py."""
 
     workers: int = 0  # one for each core
-    late_percent_per_day: Annotated[float, msgspec.Meta(ge=0, le=100)] = 0.0
+    late_percent_per_day: Annotated[float, msgspec.Meta(ge=0)] = 0.0
 
 
 def load_config(root: Path) -> Config:

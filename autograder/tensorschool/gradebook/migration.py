@@ -56,26 +56,22 @@ def _bring_home_gradebook(root: Path) -> None:
 
 
 def _convert_chapter(course: "Course", name: str) -> None:
-    students, digests = course.students("autograded", name), {}
+    digests = {}
     with suppress(Refusal):  # then its marks count as stale
         chapter = course.chapter(name)
         digests = dict.fromkeys(["", _old_chapter_digest(chapter)], chapter.digest)
-    for student in students:
-        folder = course.folder("autograded", name, student)
-        with suppress(
-            FileNotFoundError, ValueError, KeyError, Refusal
-        ):  # reading it later says what is wrong
+    for student in course.students("autograded", name):
+        folder, work = course.folder("autograded", name, student), course.work(name, student)
+        # A damaged file is left as it is. Reading it later says what is wrong.
+        with suppress(FileNotFoundError, ValueError, KeyError, Refusal):
             if (old := json.loads((folder / results.FILE).read_bytes()))["format"] == 1:
-                submitted = course.folder("submitted", name, student)
-                work = handed_in.collect(submitted, course.settings.notebook_mb)
+                lessons = {n: _lesson(folder / f"{n}.ipynb", r) for n, r in old["lessons"].items()}
                 new = {
                     "format": 2,
                     "work": work.digest if _old_work_digest(work) == old["work"] else "",
                     "chapter": digests.get(old.get("checks", ""), ""),
                     "grader": "",
-                    "lessons": {
-                        n: _lesson(folder / f"{n}.ipynb", r) for n, r in old["lessons"].items()
-                    },
+                    "lessons": lessons,
                 }
                 replace_file(folder / results.FILE, msgspec.json.encode(new))
 
@@ -110,11 +106,8 @@ def _lesson(autograded: Path, old: dict[str, Any]) -> dict[str, Any]:
     }
     work, texts = {}, []
     for cell in reading.read(autograded)["cells"] if autograded.exists() else []:
-        labels, text, is_own = (
-            cell["metadata"].get("nbgrader", {}),
-            cell["source"],
-            cell["id"].startswith("own-"),
-        )
+        labels, text = cell["metadata"].get("nbgrader", {}), cell["source"]
+        is_own = cell["id"].startswith("own-")
         if cell["cell_type"] != "code" and (is_own or cell["id"] in old["answered"]):
             text = html.unescape(text.partition(">")[2].removesuffix("</pre>"))
         texts += [text] if is_own or labels.get("solution") else []

@@ -56,12 +56,8 @@ def worth_preloading(chapter: Chapter, students: int) -> tuple[str, ...]:
 
 def shipped_record(chapter: Chapter, lesson: Lesson) -> Record | None:
     """The lesson's record in this package, if the lesson's code is as it was shipped."""
-    return _record_in(shipped_edition() / chapter.name, chapter, lesson)
-
-
-def _record_in(folder: Path, chapter: Chapter, lesson: Lesson) -> Record | None:
     with suppress(Refusal, FileNotFoundError):
-        record = records.read(folder / f"{lesson.name}{records.SUFFIX}")
+        record = records.read(shipped_edition() / chapter.name / f"{lesson.name}{records.SUFFIX}")
         if record.stamp == chapter.stamp(lesson):
             return record
     return None
@@ -81,8 +77,7 @@ def lesson_keys(course: Course, chapter: Chapter, grader: str) -> dict[str, Less
     with workers.processes(1, wait=False) as pool:  # torch takes most of a second to exit
         jobs = {}
         for lesson in chapter.lessons:
-            record = _record_in(course.folder("release", chapter.name), chapter, lesson)
-            record = record or shipped_record(chapter, lesson)
+            record = shipped_record(chapter, lesson)
             jobs[lesson.name] = pool.submit(work_out, chapter, lesson, record, course.secret)
         keys = {name: job.result() for name, job in jobs.items()}
     replace_file(cache, grader.encode() + msgspec.msgpack.encode(keys))

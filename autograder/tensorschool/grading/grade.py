@@ -103,14 +103,8 @@ def grade(
             pool.assign(assignment.packed(course, chapter, editions, keys, limits, preload))
             for one, work, graded in _share_out(course, name, todo, pool, summary):
                 stored = Results(2, work.digest, chapter.digest, grader, graded.lessons)
-                _save(
-                    course.folder("autograded", name, one),
-                    writer,
-                    one,
-                    work,
-                    graded.notebooks,
-                    stored,
-                )
+                folder = course.folder("autograded", name, one)
+                _save(folder, writer, one, work, graded.notebooks, stored)
                 summary.add(one, graded)
                 advance(len(summary.graded) + len(summary.faults), len(todo))
         lateness.store_penalties(course, gradebook, name)
@@ -120,9 +114,8 @@ def grade(
 def require_gradable(chapter: Chapter) -> None:
     """Refuses what only nbgrader's own engine can run."""
     for lesson in chapter.lessons:
-        language = (
-            lesson.notebook.get("metadata", {}).get("kernelspec", {}).get("language", "python")
-        )
+        kernel = lesson.notebook.get("metadata", {}).get("kernelspec", {})
+        language = kernel.get("language", "python")
         tests = (cell.source for cell in lesson.cells if cell.role == "test")
         autotest = any(re.search(r"(?m)^\s*#+ *(HASHED )?AUTOTEST", test) for test in tests)
         if autotest or language.lower() != "python":

@@ -34,22 +34,16 @@ class Marking:
         tests = [cell for cell in self.lesson.cells if cell.role == "test"]
         hidden = [cell.id for cell in tests if cell.source != cell.released]
         scores = self._examine(hidden, with_hidden_tests=True).findings
-        manual = [
-            c.id
-            for c in self.lesson.code_cells
-            if c.role == "manual" and c.id in self.repaired.answered
-        ]
+        answered = (cell for cell in self.lesson.code_cells if cell.id in self.repaired.answers)
+        manual = [cell.id for cell in answered if cell.role == "manual"]
         visible = [cell.id for cell in tests if cell.id not in scores or scores[cell.id].share < 1]
         examination = self._examine([*self.lesson.exercises])
         # Their output is shown, so they run in a process that has never held a fresh case.
         shown = self._examine([*visible, *manual])
-        examination.findings |= shown.findings
-        examination.stops += shown.stops
+        findings = examination.findings | shown.findings
         for name, finding in scores.items():
-            examination.findings[name] = _without_hidden_text(
-                finding, examination.findings.get(name)
-            )
-        return examination
+            findings[name] = _without_hidden_text(finding, findings.get(name))
+        return Examination(findings, examination.stops + shown.stops)
 
     def on_top_of(
         self, finding: Finding, faulty: list[Declaration], references: Mapping[str, str]
@@ -64,9 +58,8 @@ class Marking:
         at = next(i for i, cell in enumerate(cells) if cell.id in (name, CHECK_PREFIX + name))
         cells[at:at] = added
         steps = steps_of(cells, self._observations([name]), self.key.record.given)
-        second = examine(replace(self.sandbox, workplace=place), [steps], self._assess).findings[
-            name
-        ]
+        sandbox = replace(self.sandbox, workplace=place)
+        second = examine(sandbox, [steps], self._assess).findings[name]
         failing = [one.name for one in faulty]
         first = with_earlier_faults(finding.verdict, failing)
         if second.share <= finding.share:
@@ -99,7 +92,7 @@ class Marking:
         return examine(self.sandbox, arrangements if targets else (), self._assess)
 
     def _steps(self, cells: list[Cell], targets: list[str], with_hidden_tests: bool) -> list[Step]:
-        """Tests are always the instructor's own. A hand-marked answer is run once it is whole."""
+        """The steps for one arrangement. Its tests are replaced by the instructor's own."""
         tests = {
             cell.id: cell.source if with_hidden_tests else cell.released
             for cell in self.lesson.cells
@@ -107,13 +100,12 @@ class Marking:
         }
         cells = [replace(c, kind="code", source=tests[c.id]) if c.id in tests else c for c in cells]
         texts = self.repaired.answers | {name: (source,) for name, source in tests.items()}
+        wanted = {*targets} - self.lesson.exercises.keys()
         captures = {
-            name: Capture(name, texts[name], name in tests)
-            for name in targets
-            if name not in self.lesson.exercises
+            cell.id: Capture(cell.id, texts[cell.id], cell.id in tests)
+            for cell in cells
+            if cell.id in wanted and cell.source == "\n\n".join(texts[cell.id])
         }
-        whole = {c.id for c in cells if c.id in captures and c.source == captures[c.id].source}
-        captures = {name: captures[name] for name in whole}
         return steps_of(cells, self._observations(targets), self.key.record.given, captures)
 
     def _assess(self, name: str, result: Result) -> Finding:

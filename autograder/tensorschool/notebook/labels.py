@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import dataclass
 from typing import Any
 
 from tensorschool.checking.records import digest
@@ -44,12 +45,13 @@ def labelled(
     notebook: dict[str, Any], declared: dict[int, Declaration], markers: Markers, place: str
 ) -> dict[str, Any]:
     """A copy with labels and without outputs. Labels that the author set in Lab are kept."""
-    cells, used = cells_of(notebook), set[str]()
-    own = [(cell.get("metadata") or {}).get("nbgrader", {}) for cell in notebook["cells"]]
-    result = []
-    for index, (cell, stored) in enumerate(zip(cells, notebook["cells"], strict=True)):
+    cells, used = [], set[str]()
+    metadata = [dict(cell.get("metadata") or {}) for cell in notebook["cells"]]
+    own = [one.get("nbgrader", {}) for one in metadata]
+    labeller = _Labeller(cells_of(notebook), own, declared, markers)
+    for index, (cell, stored) in enumerate(zip(labeller.cells, notebook["cells"], strict=True)):
         with located(place, index):
-            labels = _inferred(index, cells, own, declared, markers) or own[index]
+            labels = labeller.inferred(index) or own[index]
             points = labels.get("points", 0)
             if not isinstance(points, int | float) or points < 0:
                 raise Refusal(f"it is worth {points!r} points. Give a number, 0 or more.")
@@ -59,74 +61,75 @@ def labelled(
         while cell_id in used:
             cell_id = digest(cell_id)[:8]
         used.add(cell_id)
-        metadata = {k: v for k, v in (stored.get("metadata") or {}).items() if k != "execution"}
-        stored = stored | {
-            "id": cell_id,
-            "metadata": metadata | ({"nbgrader": labels} if labels else {}),
-        }
-        result.append(
-            stored | ({"outputs": [], "execution_count": None} if cell.kind == "code" else {})
-        )
-    return notebook | {"cells": result, "nbformat": 4, "nbformat_minor": 5}
+        metadata[index].pop("execution", None)
+        metadata[index] |= {"nbgrader": labels} if labels else {}
+        cells.append(stored | {"id": cell_id, "metadata": metadata[index]})
+        if cell.kind == "code":
+            cells[-1] |= {"outputs": [], "execution_count": None}
+    return notebook | {"cells": cells, "nbformat": 4, "nbformat_minor": 5}
 
 
-def _inferred(
-    index: int,
-    cells: list[Cell],
-    own: list[Labels],
-    declared: dict[int, Declaration],
-    markers: Markers,
-) -> Labels | None:
-    cell, points = cells[index], own[index].get("points")
-    regions = markers.kinds_in(cell.source)
+@dataclass(frozen=True)
+class _Labeller:
+    cells: list[Cell]
+    own: list[Labels]  # those that each cell has already
+    declared: dict[int, Declaration]  # by the index of the check cell
+    markers: Markers
 
-    def new_id(prefix: str) -> str:
-        # Not by its place: a cell added above it would take over its answers and marks.
-        return cell.grade_id or f"{prefix}_{digest(cell.id or cell.source)[:4]}"
-
-    def is_answer(at: int) -> bool:
-        return SOLUTION in markers.kinds_in(cells[at].source) or bool(own[at].get("solution"))
-
-    def is_graded(at: int) -> bool:
-        return HIDDEN in markers.kinds_in(cells[at].source) or bool(own[at].get("grade"))
-
-    if exercise := declared.get(index):
-        if exercise.name.startswith(CHECK_PREFIX):
-            raise Refusal(f"rename `{exercise.name}`, since check_ begins the ids of checks.")
-        worth = _first(exercise.worth, points, _AUTOMATIC_POINTS)
-        return _labels(CHECK_PREFIX + exercise.name, worth)
-    if cell.kind == "code" and is_answer(index):
-        following = next((declared[at] for at in declared if at > index), None)
-        if following and not following.module and following.name in cell.code.defines:
-            return _labels(following.name, None, solution=True)
-        if own[index].get("solution"):
-            return None
-        later = (at for at in range(index + 1, len(cells)) if is_answer(at) or is_graded(at))
-        tested_at = next((at for at in later), None)
-        if tested_at in declared and not declared[tested_at].module:
-            name = declared[tested_at].name
-            raise Refusal(
-                f"it does not define `{name}`, which is checked next. Rename one of them."
+    def inferred(self, index: int) -> Labels | None:
+        """The labels that follow from a cell's regions, or None to keep its own."""
+        cell, own = self.cells[index], self.own[index]
+        regions = self.markers.kinds_in(cell.source)
+        if exercise := self.declared.get(index):
+            if exercise.name.startswith(CHECK_PREFIX):
+                raise Refusal(f"rename `{exercise.name}`, since check_ begins the ids of checks.")
+            points = (
+                own.get("points", _AUTOMATIC_POINTS) if exercise.worth is None else exercise.worth
             )
-        next_code = cells[index if tested_at is None else tested_at].code
-        is_helper = not cell.code.defines.isdisjoint(next_code.reads - next_code.defines)
-        if following and following.name in next_code.defines and tested_at and is_helper:
-            raise Refusal(f"nothing checks it. Move it into the cell of `{following.name}`.")
-        if tested_at is not None and tested_at not in declared and not is_answer(tested_at):
-            return _labels(new_id("answer"), None, solution=True)
-        return _labels(new_id("manual"), _first(points, _MANUAL_POINTS), solution=True)
-    if SOLUTION in regions:
-        return _labels(new_id("written"), _first(points, _MANUAL_POINTS), solution=True)
-    if HIDDEN in regions and cell.kind == "code" and not own[index].get("grade"):
-        return _labels(new_id("test"), _first(points, _AUTOMATIC_POINTS))
-    if MARK_SCHEME in regions and not own[index].get("task"):
-        task = _labels(new_id("task"), _first(points, _MANUAL_POINTS))
-        return task | {"grade": False, "task": True}
-    return None
+            return _labels(CHECK_PREFIX + exercise.name, points)
+        if cell.kind == "code" and self._is_answer(index):
+            return self._code_answer(index)
+        if SOLUTION in regions:
+            return self._new(index, "written", _MANUAL_POINTS, solution=True)
+        if HIDDEN in regions and cell.kind == "code" and not own.get("grade"):
+            return self._new(index, "test", _AUTOMATIC_POINTS)
+        if MARK_SCHEME in regions and not own.get("task"):
+            return self._new(index, "task", _MANUAL_POINTS) | {"grade": False, "task": True}
+        return None
 
+    def _code_answer(self, index: int) -> Labels | None:
+        """An answer is graded by the check or test that follows it, or else by hand."""
+        defined = self.cells[index].code.defines
+        exercise = next((one for at, one in self.declared.items() if at > index), None)
+        name = exercise.name if exercise and not exercise.module else ""
+        if name in defined:
+            return _labels(name, None, solution=True)
+        if self.own[index].get("solution"):
+            return None
+        later = range(index + 1, len(self.cells))
+        for at in [at for at in later if self._is_answer(at) or self._is_graded(at)][:1]:
+            following = self.cells[at].code
+            if at in self.declared and name:
+                raise Refusal(f"it does not define `{name}`, which is checked next. Rename one.")
+            if name in following.defines and defined & following.reads - following.defines:
+                raise Refusal(f"nothing checks it. Move it into the cell of `{name}`.")
+            if at not in self.declared and not self._is_answer(at):
+                return self._new(index, "answer", None, solution=True)
+        return self._new(index, "manual", _MANUAL_POINTS, solution=True)
 
-def _first(*points: float | None) -> float:
-    return next(value for value in points if value is not None)
+    def _is_answer(self, index: int) -> bool:
+        regions = self.markers.kinds_in(self.cells[index].source)
+        return SOLUTION in regions or bool(self.own[index].get("solution"))
+
+    def _is_graded(self, index: int) -> bool:
+        regions = self.markers.kinds_in(self.cells[index].source)
+        return HIDDEN in regions or bool(self.own[index].get("grade"))
+
+    def _new(self, index: int, prefix: str, points: float | None, solution: bool = False) -> Labels:
+        cell = self.cells[index]
+        # Not by its place: a cell added above it would take over its answers and marks.
+        grade_id = cell.grade_id or f"{prefix}_{digest(cell.id or cell.source)[:4]}"
+        return _labels(grade_id, points and self.own[index].get("points", points), solution)
 
 
 def _labels(grade_id: str, points: float | None, solution: bool = False) -> Labels:

@@ -81,11 +81,12 @@ def used_by(name: str, exercises: Mapping[str, Declaration]) -> set[str]:
 
 def has_exercises(notebook: dict[str, Any]) -> bool:
     """Whether a notebook is one of tensorschool's, and not an ordinary nbgrader one."""
-    sources = [cell.source for cell in reading.cells_of(notebook) if cell.kind == "code"]
-    importing = [analyse(source) for source in sources if "tensorschool" in source]
-    if not importing:
+    cells = [cell for cell in reading.cells_of(notebook) if cell.kind == "code"]
+    first = next((cell for cell in cells if "tensorschool" in cell.source), None)
+    if first is None:
         return False
-    return uses_checker(importing[:1]) or uses_checker([analyse(source) for source in sources])
+    # That one cell nearly always tells, which saves parsing the others.
+    return uses_checker([first.code]) or uses_checker([cell.code for cell in cells])
 
 
 def read_lesson(path: Path, markers: Markers, ordinary: bool = False) -> Lesson:
@@ -99,17 +100,14 @@ def read_lesson(path: Path, markers: Markers, ordinary: bool = False) -> Lesson:
     exercises = {declaration.name: declaration for declaration in declared.values()}
     cells, section, statement = [], "", ""
     for index, stored in enumerate(notebook["cells"]):
-        labels, kind, source = (
-            stored["metadata"].get("nbgrader", {}),
-            stored["cell_type"],
-            stored["source"],
-        )
+        kind, source = stored["cell_type"], stored["source"]
+        labels = stored["metadata"].get("nbgrader", {})
         role = "check" if index in declared else _role(labels, kind)
         stub = markers.code_stub if kind == "code" else markers.text_stub
         with located(str(path), index):
             # After a starter such as `guess = ...`, a stub would stop Run All.
             released = markers.released(source, stub, stored["id"] not in exercises)
-            if role == "given" and not ordinary and kind == "code" and "(" in released:
+            if role == "given" and not ordinary and kind == "code":
                 _refuse_open_declaration(released)
         if labels.get("solution") and SOLUTION not in markers.kinds_in(source):
             released = stub
@@ -124,9 +122,8 @@ def read_lesson(path: Path, markers: Markers, ordinary: bool = False) -> Lesson:
             )
         )
     heading = re.match(r"# +(.+)", next((c.released for c in cells if c.kind == "markdown"), ""))
-    return Lesson(
-        path.stem, heading[1].strip() if heading else path.stem, (*cells,), exercises, notebook
-    )
+    title = heading[1].strip() if heading else path.stem
+    return Lesson(path.stem, title, tuple(cells), exercises, notebook)
 
 
 def _role(labels: dict[str, Any], kind: str) -> Role:
