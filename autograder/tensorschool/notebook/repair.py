@@ -39,6 +39,7 @@ def repair(lesson: Lesson, master: list[Cell], submitted: list[Cell]) -> Repaire
     repaired = Repaired(as_handed_in=_identified(master, submitted))
     slots = {cell.id: cell for cell in master}
     cells = _rejoined(repaired.as_handed_in, repaired)
+    given = {cell.source for cell in master}
     answers: dict[str, list[int]] = {}
     for cell in lesson.cells:
         if cell.role == "manual" or (cell.role == "answer" and cell.kind != "code"):
@@ -47,7 +48,7 @@ def repair(lesson: Lesson, master: list[Cell], submitted: list[Cell]) -> Repaire
             names = (
                 [cell.id] if cell.id in lesson.exercises else sorted(slots[cell.id].code.functions)
             )
-            answers[cell.id] = _code_answer(slots[cell.id], [*names, ""][0], cells, repaired)
+            answers[cell.id] = _code_answer(slots[cell.id], [*names, ""][0], cells, given, repaired)
     own = _own_cells(master, cells, answers)
     repaired.cells += own[-1]
     for place, slot in enumerate(master):
@@ -103,13 +104,19 @@ def _may_continue(first: Cell, second: Cell) -> bool:
     return not first.code.valid and not second.code.valid
 
 
-def _code_answer(slot: Cell, name: str, cells: list[Cell], repaired: Repaired) -> list[int]:
-    """The cell that counts as the answer, if there is one. `name` is what it should define."""
+def _code_answer(
+    slot: Cell, name: str, cells: list[Cell], given: set[str], repaired: Repaired
+) -> list[int]:
+    """The cell that counts as the answer, if there is one.
+
+    `name` is what it should define. `given` has the lesson's own cells, which may define it too.
+    """
     changed = [
         index
         for index, cell in enumerate(cells)
         if (cell.id == slot.id or (name and name in cell.source))
         and cell.code.meaning != slot.code.meaning
+        and cell.source not in given
     ]
     defining = [index for index in changed if name in cells[index].code.defines]
     found = [index for index in defining if cells[index].kind == "code"]

@@ -81,6 +81,7 @@ def test_damage_is_repaired(root):
     path.unlink()
     for result in graded(root, "ps1", "problem1").values():
         assert [mark.share for mark in result.marks.values()] == [1, 1, 1, 1]
+        assert not [note for note in result.flags if "Several cells" in note.text]
 
 
 def test_what_only_nbgrader_can_run_is_refused(root):
