@@ -29,6 +29,7 @@ _REFLECTION = {
     "In",
     "Out",
 }
+_PLAIN_CALLS = {"bool", "check", "dict", "float", "hint", "int", "len", "print", "range", "str"}
 _MAGICS_WITHOUT_EFFECT = {"autoreload", "config", "load_ext", "matplotlib", "pinfo", "pinfo2"}
 
 Import = ast.Import | ast.ImportFrom
@@ -99,9 +100,19 @@ class Code:
 
     @cached_property
     def makes_calls(self) -> bool:
-        """Whether running the cell calls anything, as opposed to only defining names."""
-        calls = (node for node in _run_at_once(self.tree) if isinstance(node, ast.Call))
-        return not all(first_argument(call, "check") for call in calls)
+        """Whether running the cell calls anything whose result earlier cells could affect.
+
+        A plain built-in does not count, nor a function of the cell's own that calls only those.
+        """
+
+        def only_calls(names: set[str], statements: list[ast.stmt]) -> bool:
+            calls = (n for s in statements for n in _run_at_once(s) if isinstance(n, ast.Call))
+            return all(isinstance(call.func, ast.Name) and call.func.id in names for call in calls)
+
+        plain = _PLAIN_CALLS - self.defines
+        functions = (node for node in self.tree.body if isinstance(node, ast.FunctionDef))
+        own = {f.name for f in functions if not f.decorator_list and only_calls(plain, f.body)}
+        return not only_calls(plain | own, self.tree.body)
 
     @cached_property
     def is_opaque(self) -> bool:

@@ -24,7 +24,7 @@ def planned(answer, effort):
 
 @pytest.mark.parametrize("effort", ["quick", "thorough"])
 def test_a_self_contained_answer_needs_only_its_imports(effort):
-    answer = "TWO = 2\ndef f(x):\n    return torch.exp(x) * TWO"
+    answer = "def times(k):\n    return lambda x: torch.exp(x) * k\nf = times(float('2'))"
     imports = "from __future__ import annotations\nimport torch"
     assert planned(answer, effort) == [imports, answer, "f"]
 
@@ -35,6 +35,8 @@ def test_a_self_contained_answer_needs_only_its_imports(effort):
         "f = lambda x: x * SCALE['by']",
         "f = lambda x: helper(x)",
         "f = torch.rand(1)",
+        "def made():\n    return torch.rand(1)\nf = made()",
+        "def made(by):\n    return by(1)\nf = made(torch.rand)",
         "def f(x, noise=torch.rand(1)): return x + noise",
         "f = lambda x: torch.load('saved.pt')",
         "f = lambda x: os.environ['A']",
