@@ -68,9 +68,9 @@ def test_regions_are_removed_as_nbgrader_removes_them():
 
 def test_a_linked_folder_is_released(tmp_path):
     write_chapter(
-        tmp_path / "hw", DOUBLE, {"../shared/a.csv": "1", "chapter.toml": "files = ['data/*']"}
+        tmp_path / "hw", DOUBLE, {"../common/a.csv": "1", "chapter.toml": "files = ['data/*']"}
     )
-    (tmp_path / "hw" / "data").symlink_to(tmp_path / "shared")
+    (tmp_path / "hw" / "data").symlink_to(tmp_path / "common")
     assert read_chapter(tmp_path / "hw").files == {"data/a.csv": b"1"}
 
 
