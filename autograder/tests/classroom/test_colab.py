@@ -142,8 +142,10 @@ def test_a_lesson_works_alone(root, kernel, tmp_path):
 
     names = "import tensorschool, tensorschool.viz\nfrom tensorschool import *"
     assert kernel(f"{names}\n{IMPORTS}") == ""
-    wrong = kernel("from maths import triple\nsixfold = lambda x: x\ncheck('sixfold')")
-    assert "sixfold: failed" in wrong and "`triple`" in wrong
+    wrong = kernel("sixfold = lambda x: x\ncheck('sixfold')")
+    assert "sixfold: failed" in wrong and "`triple`" not in wrong
+    waiting = kernel("from maths import triple\nsixfold = lambda x: triple(x)\ncheck('sixfold')")
+    assert "sixfold: passed" not in waiting and "`triple`" in waiting
     assert "sixfold: passed" in kernel(f"{ANSWERS['sixfold']}\ncheck('sixfold')")
     assert "1 of 1 passed" in kernel("progress()")
 
