@@ -122,7 +122,7 @@ def test_what_is_pinned_installs_on_the_oldest_python():
     """Debian 12 has 3.11.2, and some packages ask for a later patch release."""
     lines = (REPOSITORY / "constraints.txt").read_text().splitlines()
     pinned = {line.partition("==")[0] for line in lines}
-    asked = {d.name: d.metadata["Requires-Python"] for d in distributions() if d.name in pinned}
+    asked = {d.name: d.metadata.get("Requires-Python") for d in distributions() if d.name in pinned}
     assert "nbgrader" in asked
     assert not {n: wish for n, wish in asked.items() if "3.11.0" not in SpecifierSet(wish or "")}
 
