@@ -22,6 +22,7 @@ from tensorschool.gradebook import read_marks
 from tensorschool.gradebook.course import Course
 
 CLASS, STOCK_SAMPLE = 100, 3
+ORDINARY_SAMPLE = 15  # each takes about as long as start-up, so three are too few
 CHAPTERS = sorted(path.name for path in SOLUTIONS.glob("0[1-9]*"))
 SHOWCASE = "02-dimensions"
 
@@ -84,10 +85,10 @@ def ordinary(place):
     students = {f"s{number:04}": kinds[number % len(kinds)] for number in range(CLASS)}
     stock = shutil.copytree(root, place / "stock" / "course")
     for number, (student, work) in enumerate(students.items()):
-        for course in [root, stock] if number < STOCK_SAMPLE else [root]:
+        for course in [root, stock] if number < ORDINARY_SAMPLE else [root]:
             shutil.copytree(work, course / "submitted" / student / "ps1")
     start_up = run(stock, "nbgrader", "autograde", "nothing", codes=(1,)).seconds
-    each = (run(stock, "nbgrader", "autograde", "ps1").seconds - start_up) / STOCK_SAMPLE
+    each = (run(stock, "nbgrader", "autograde", "ps1").seconds - start_up) / ORDINARY_SAMPLE
     ours = run(root, "tensorschool", "grade", "ps1").seconds
     with Course.open(stock).gradebook() as gradebook:
         scores = {
@@ -208,7 +209,8 @@ def commands(place):
 def main(wanted):
     memory = psutil.virtual_memory().total / 2**30
     print(f"{platform.platform()}, {os.cpu_count()} cores, {memory:.0f} GiB")
-    print(f"Stock nbgrader's times are extrapolated from {STOCK_SAMPLE} submissions.\n")
+    samples = f"{STOCK_SAMPLE} submissions ({ORDINARY_SAMPLE} for ps1)"
+    print(f"Stock nbgrader's times are extrapolated from {samples}.\n")
     chapters = [c for c in CHAPTERS if c in wanted or "grading" in wanted or not wanted]
     with tempfile.TemporaryDirectory() as place:
         grading(Path(place), chapters)
